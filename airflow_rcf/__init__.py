@@ -1,0 +1,19 @@
+"""Load custodian and broker files into LUSID, as Apache Airflow DAGs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from airflow_rcf.dag.factory import load_dataflows
+    from airflow_rcf.runtime.runs import read_flow
+
+__all__ = ["load_dataflows", "read_flow"]
+
+# Imported on first use, so that the command line starts without Airflow.
+_HOMES = {"load_dataflows": "dag.factory", "read_flow": "runtime.runs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
