@@ -1,0 +1,1 @@
+"""Conditions, formulas, value sources, numbers and dates, worked out a column at a time."""

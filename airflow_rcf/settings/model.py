@@ -1,0 +1,210 @@
+"""The base of every group of settings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, ValidationInfo, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from airflow_rcf.settings.document import Placed
+from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place, suggest
+from airflow_rcf.settings.keys import Inline, Key, inlines_of, keys_of
+from airflow_rcf.settings.names import ReadsFields, fold_key
+from airflow_rcf.settings.tokens import SAMPLE_TOKENS, Tokens
+
+_REPORTED = "reported"
+_NOWHERE = Place("settings", 1)
+
+
+@dataclass
+class Reading:
+    """One pass over a definition: what its tokens stand for, and what was found wrong."""
+
+    tokens: Tokens = SAMPLE_TOKENS
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def error(self, place: Place, message: str) -> None:
+        self.diagnostics.append(Diagnostic(place, message))
+
+    def warn(self, place: Place, message: str) -> None:
+        self.diagnostics.append(Diagnostic(place, message, is_error=False))
+
+    def finish(self) -> None:
+        if any(diagnostic.is_error for diagnostic in self.diagnostics):
+            raise DefinitionError(self.diagnostics)
+
+
+class Settings(BaseModel):
+    """Settings as users write them: any case, "" for unset, with tokens, and with each fault given its line."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    label: ClassVar[str | None] = None
+    """What messages call these settings, if not the class's name."""
+    flat_labels: ClassVar[dict[str, tuple[str, str]]] = {}
+    """Keys that stand for a key of a nested object, as `outputPath` does for `destination.path`."""
+
+    _places: dict[str, Place] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def load(cls, raw: Any, reading: Reading, place: Place = _NOWHERE) -> Self | None:
+        """The settings, or None with the reasons added to `reading`."""
+        if not isinstance(raw, dict):
+            reading.error(place, f"{cls.title()} must be a JSON object.")
+            return None
+        try:
+            return cls.model_validate(raw if isinstance(raw, Placed) else Placed(raw, place), context=reading)
+        except ValidationError:
+            return None
+
+    @classmethod
+    def of(cls, raw: Any, tokens: Tokens = SAMPLE_TOKENS, place: Place = _NOWHERE) -> Self:
+        """The settings, or a `DefinitionError`."""
+        reading = Reading(tokens)
+        settings = cls.load(raw, reading, place)
+        reading.finish()
+        assert settings is not None
+        return settings
+
+    @classmethod
+    def title(cls) -> str:
+        return cls.__dict__.get("label") or cls.__name__
+
+    def place(self, name: str = "") -> Place:
+        """Where the setting `name` was written, or else this object."""
+        return self._places.get(name) or self._places.get("", _NOWHERE)
+
+    def check(self, reading: Reading) -> None:
+        """Report what is wrong with these settings taken together."""
+
+    def require(self, reading: Reading, why: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) in (None, [], {}):
+                reading.error(self.place(), f'{self.title()} needs "{to_camel(name)}" {why}.')
+
+    def walk(self) -> Iterator[Any]:
+        """Every value of these settings, at any depth."""
+        pending = [getattr(self, name) for name in reversed(type(self).model_fields)]
+        while pending:
+            yield (value := pending.pop())
+            if isinstance(value, Settings):
+                yield from value.walk()
+            elif isinstance(value, list):
+                pending += reversed(value)
+
+    def fields_read(self) -> list[str]:
+        return [name for value in self.walk() if isinstance(value, ReadsFields) for name in value.fields_read()]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, raw: Any, handler: Any, info: ValidationInfo) -> Any:
+        if not isinstance(raw, dict) or not isinstance(reading := info.context, Reading):
+            return handler(raw)
+        raw = cls._nest(raw if isinstance(raw, Placed) else Placed(raw, _NOWHERE))
+        values, places = cls._sort_keys(raw, reading)
+        try:
+            settings = handler(values)
+        except ValidationError as error:
+            for fault in error.errors():
+                name = str(fault["loc"][0]) if fault["loc"] else ""
+                if fault["type"] != _REPORTED and name not in inlines_of(cls):
+                    reading.error(places.get(name, raw.place), cls._explain(name, fault))
+            raise PydanticCustomError(_REPORTED, "reported") from None
+        settings._places = places
+        settings.check(reading)
+        return settings
+
+    @classmethod
+    def _nest(cls, raw: Placed) -> Placed:
+        labels = {fold_key(label): path for label, path in cls.flat_labels.items()}
+        flat = [key for key in raw if fold_key(key) in labels] if labels else []
+        if not flat:
+            return raw
+        nested = Placed(raw, raw.place, raw.places)
+        for key in flat:
+            outer, inner = labels[fold_key(key)]
+            outer = next((other for other in nested if fold_key(other) == outer), outer)
+            if (value := nested.pop(key)) and isinstance(so_far := nested.get(outer) or {}, dict):
+                nested[outer] = Placed({**so_far, inner: value}, raw.place_of(key))
+        return nested
+
+    @classmethod
+    def _sort_keys(cls, raw: Placed, reading: Reading) -> tuple[dict[str, Any], dict[str, Place]]:
+        """Each value under its setting's own name, and where it was written."""
+        keys, inlines = keys_of(cls), inlines_of(cls)
+        values: dict[str, Any] = {}
+        places = {"": raw.place}
+        taken = set(keys)
+        for name, inline in inlines.items():
+            values[name], places[name] = cls._read_inline(inline, raw, reading)
+            taken |= inline.selectors | (set(keys_of(type(values[name]))) if values[name] else set())
+        for written, value in raw.items():
+            place, key = raw.place_of(written), keys.get(fold_key(written))
+            if value is None or (value == "" and not (key and key.keeps_empty)):
+                continue
+            if key is None:
+                if fold_key(written) not in taken and value not in ([], {}):
+                    cls._refuse_unknown(written, place, reading)
+            elif key.name in values:
+                reading.error(place, f'{cls.title()} is given "{to_camel(key.name)}" twice, here as "{written}".')
+            else:
+                values[key.name], places[key.name] = _tidy(key, value, place, reading), place
+        return values, places
+
+    @classmethod
+    def _read_inline(cls, inline: Inline, raw: Placed, reading: Reading) -> tuple[Any, Place]:
+        written = next((key for key in raw if fold_key(key) in inline.selectors and raw[key]), "")
+        choice, place = str(raw.get(written) or inline.default or ""), raw.place_of(written)
+        if not choice:
+            reading.error(place, f'{cls.title()} needs "{inline.selector}".')
+        elif (chosen := inline.registry.find(choice)) is None:
+            reading.error(place, inline.registry.refusal(choice))
+        else:
+            own = {key: value for key, value in raw.items() if fold_key(key) in keys_of(chosen)}
+            return chosen.load(Placed(own, raw.place, raw.places), reading), place
+        return None, place
+
+    @classmethod
+    def _refuse_unknown(cls, written: str, place: Place, reading: Reading) -> None:
+        """A key of a format or connector other than the chosen one is known, and does not apply."""
+        inlines = inlines_of(cls).values()
+        models = [cls, *(model for inline in inlines for model in inline.registry.all())]
+        known = {folded: key.spelling for model in models for folded, key in keys_of(model).items()}
+        if fold_key(written) not in known:
+            hint = suggest(written, [*known.values(), *(inline.selector for inline in inlines)])
+            reading.error(place, f'{cls.title()} has no setting "{written}".{hint}')
+
+    @classmethod
+    def _explain(cls, name: str, fault: ErrorDetails) -> str:
+        key = next((key for key in keys_of(cls).values() if key.name == name), None)
+        subject = key.spelling if key else name
+        if fault["type"] == "missing":
+            return f'{cls.title()} needs "{subject}".'
+        if fault["type"] == "literal_error" and key:
+            return f'"{subject}" cannot be "{fault["input"]}". Use one of: {", ".join(key.choices.values())}.'
+        if fault["type"] == "model_type":
+            return f'"{subject}" must hold JSON objects.'
+        return f'"{subject}": {fault["msg"].removeprefix("Value error, ").rstrip(".")}.'
+
+
+def _tidy(key: Key, value: Any, place: Place, reading: Reading) -> Any:
+    if key.is_list and not isinstance(value, list):
+        value = [value]
+    if key.is_nested or key.tokens == "none":
+        return _with_place(value, place) if key.is_nested else key.convert(value)
+    try:
+        value = reading.tokens.fill_all(
+            value, reveal=key.tokens == "secrets", warn=lambda why: reading.warn(place, why)
+        )
+    except ValueError as error:
+        reading.error(place, f'"{key.spelling}": {error}')
+    return key.convert(value)
+
+
+def _with_place(value: Any, place: Place) -> Any:
+    """Objects built in code take the place of the key that holds them."""
+    if isinstance(value, list):
+        return [_with_place(item, place) for item in value]
+    return Placed(value, place) if isinstance(value, dict) and not isinstance(value, Placed) else value
