@@ -1,0 +1,230 @@
+"""Calls to a LUSID tenant. The book, Drive, Luminesce and Workflow share one host and one token."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from airflow_rcf.connectors.lusid_access import Access
+from airflow_rcf.settings.errors import Stop, Transient
+from airflow_rcf.settings.secrets import hide
+
+if TYPE_CHECKING:
+    import httpx
+    from tenacity import RetryCallState
+
+Result = TypeVar("Result")
+
+FIRST_WAIT, LONGEST_WAIT = 1.0, 120.0
+_OAUTH_SCOPE = "openid client groups offline_access"
+_RENEW_EARLY = 60
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+class Refusal(Stop):
+    """LUSID understood a call and did not carry it out."""
+
+    def __init__(self, call: str, status: int, reason: str, code: object = None) -> None:
+        super().__init__(f"LUSID refused {call} ({status}): {reason}")
+        self.status, self.reason, self.code = status, reason, code
+
+
+class Busy(Transient):
+    """The call was not carried out, and may be made again."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class Unanswered(Transient):
+    """The call may or may not have been carried out."""
+
+
+@dataclass(frozen=True)
+class _Token:
+    access: str = ""
+    refresh: str = ""
+    renew_at: float = 0
+
+
+def route(template: str, *parts: str) -> str:
+    """A path in which each of `parts` stays one segment, whatever it holds."""
+    return template.format(*(quote(part, safe="").replace(".", "%2E") for part in parts))
+
+
+class Tenant:
+    """May be called from several threads at once."""
+
+    def __init__(self, access: Access) -> None:
+        import httpx
+
+        self.access = access
+        self._http = httpx.Client(
+            base_url=access.host,
+            timeout=httpx.Timeout(access.timeout, connect=min(access.timeout, 30)),
+            headers={"X-LUSID-Application": "airflow-rcf"},
+        )
+        self._token, self._signing_in = _Token(), threading.Lock()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        params: Mapping[str, Any] | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        save_to: Path | None = None,
+        can_repeat: bool = True,
+    ) -> bytes:
+        """The reply. `body` is bytes, a file, or anything else to send as JSON. Empty `params` are left out."""
+        content = body if body is None or isinstance(body, bytes | Path) else encode(body)
+        query = {key: value for key, value in (params or {}).items() if value not in (None, [], ())}
+        attempt = partial(self._attempt, method, path, content, query, headers or {}, save_to)
+        return self.persist(attempt, (Busy, Unanswered) if can_repeat else (Busy,))
+
+    def json(self, method: str, path: str, body: object = None, **params: Any) -> Any:
+        return self.read(self.call(method, path, body, params))
+
+    def find(self, path: str, **params: Any) -> Any:
+        """What is at `path`, or None."""
+        try:
+            return self.json("GET", path, **params)
+        except Refusal as refusal:
+            if refusal.status == 404:
+                return None
+            raise
+
+    def pages(self, path: str, **params: Any) -> Iterator[list[Any]]:
+        seen, page = set[str | None](), None
+        while page not in seen:
+            seen.add(page)
+            reply = self.json("GET", path, **params, page=page)
+            yield reply["values"]
+            if not (page := reply.get("nextPage")):
+                return
+        raise Transient(f"LUSID gave the same page of {path} twice.")
+
+    def read(self, reply: bytes, decode: Callable[[bytes], Any] = _decode) -> Any:
+        try:
+            return decode(reply)
+        except msgspec.DecodeError as error:
+            raise Transient(f"{self.access.host} did not answer as LUSID does: {error}.") from None
+
+    def persist(self, attempt: Callable[[], Result], faults: tuple[type[Exception], ...]) -> Result:
+        """Tries again after these faults, as often as the connection allows."""
+        import tenacity
+
+        back_off = tenacity.wait_exponential(FIRST_WAIT, LONGEST_WAIT) + tenacity.wait_random(0, FIRST_WAIT)
+
+        def wait(state: "RetryCallState") -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "wait", None)
+            return back_off(state) if asked is None else min(float(asked), LONGEST_WAIT)
+
+        retry, stop = tenacity.retry_if_exception_type(faults), tenacity.stop_after_attempt(self.access.attempts)
+        return tenacity.Retrying(retry=retry, stop=stop, wait=wait, reraise=True)(attempt)
+
+    def _attempt(
+        self,
+        method: str,
+        path: str,
+        content: bytes | Path | None,
+        query: Mapping[str, Any],
+        headers: Mapping[str, str],
+        save_to: Path | None,
+    ) -> bytes:
+        def send(token: str) -> bytes:
+            signed = {"Content-Type": "application/json", **headers, "Authorization": f"Bearer {token}"}
+            with content.open("rb") if isinstance(content, Path) else nullcontext(content) as body:
+                return self._exchange(method, path, save_to, content=body, params=query, headers=signed)
+
+        token = ""
+        for _ in range(3 if self.access.token_url else 1):
+            try:
+                return send(token := self._bearer(refused=token))
+            except Refusal as refusal:
+                if refusal.status != 401:
+                    raise
+        raise Stop(f'LUSID does not accept the token of the connection "{self.access.id}". It may have expired.')
+
+    def _exchange(self, method: str, url: str, save_to: Path | None = None, **options: Any) -> bytes:
+        import httpx
+
+        call = f"{method} {url}"
+        try:
+            with self._http.stream(method, url, **options) as reply:
+                if not reply.is_success:
+                    raise _fault(call, reply)
+                if save_to is None:
+                    return b"".join(reply.iter_bytes())
+                with save_to.open("wb") as file:
+                    file.writelines(reply.iter_bytes())
+                return b""
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise Busy(f'LUSID could not be reached through the connection "{self.access.id}": {error}') from None
+        except httpx.RequestError as error:
+            raise Unanswered(f"LUSID did not answer {call}: {type(error).__name__}.") from None
+
+    def _bearer(self, refused: str) -> str:
+        if not self.access.token_url:
+            if not re.fullmatch("[!-~]+", token := self.access.password.strip()):
+                raise Stop(f'The password of the connection "{self.access.id}" is not an access token.')
+            return token
+        with self._signing_in:
+            if self._token.access == refused or time.monotonic() >= self._token.renew_at:
+                self._token = self._sign_in()
+            return self._token.access
+
+    def _sign_in(self) -> _Token:
+        access = self.access
+        if self._token.refresh:
+            with suppress(Refusal):
+                form = {"grant_type": "refresh_token", "refresh_token": self._token.refresh}
+                return self._grant(form, auth=(access.client_id, access.client_secret))
+        form = {"grant_type": "password", "username": access.login, "password": access.password}
+        try:
+            return self._grant(form | {"client_id": access.client_id, "client_secret": access.client_secret})
+        except Refusal as refusal:
+            raise Stop(f'The connection "{access.id}" could not sign in to LUSID: {refusal.reason}') from None
+
+    def _grant(self, form: dict[str, str], **options: Any) -> _Token:
+        reply = self._exchange("POST", self.access.token_url, data=form | {"scope": _OAUTH_SCOPE}, **options)
+        grant = self.read(reply, partial(msgspec.json.decode, type=_Grant, strict=False))
+        refresh = hide(grant.refresh_token) if grant.refresh_token else self._token.refresh
+        life = max(grant.expires_in - _RENEW_EARLY, grant.expires_in / 2)
+        return _Token(hide(grant.access_token), refresh, time.monotonic() + life)
+
+
+class _Grant(msgspec.Struct):
+    access_token: str
+    expires_in: float = 3600
+    refresh_token: str | None = None
+
+
+def _fault(call: str, reply: "httpx.Response") -> Exception:
+    status, problem = reply.status_code, {}
+    with suppress(msgspec.DecodeError):
+        problem = msgspec.json.decode(reply.read(), type=dict[str, Any])
+    said = [problem.get(key) for key in ("title", "detail", "errors", "error_description")]
+    reason = " ".join(dict.fromkeys(str(part) for part in said if part))[:600] or f"{reply.reason_phrase}."
+    if status in (423, 429):
+        after = reply.headers.get("Retry-After", "")
+        return Busy(f"LUSID is not ready for {call} ({status}): {reason}", int(after) if after.isdecimal() else None)
+    if status >= 500 or status == 408:
+        return Unanswered(f"LUSID failed on {call} ({status}): {reason}")
+    return Refusal(call, status, reason, problem.get("code"))

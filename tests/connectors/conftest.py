@@ -1,0 +1,60 @@
+import shutil
+from datetime import date
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+from airflow_rcf.connectors.contract import CONNECTORS, Errand
+from airflow_rcf.connectors.site import Site
+from airflow_rcf.expressions.fields import Fields
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.settings.calendars import Dates
+from airflow_rcf.settings.secrets import reveal
+from airflow_rcf.settings.tokens import Tokens
+
+DATES = Dates(date(2025, 3, 10), date(2025, 3, 11))
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture
+def fetch(site, tmp_path_factory):
+    """Asks a connector as Ingest does, and gives its `files` by name, its `rows` and its `notes`."""
+    shelf, copy = tmp_path_factory.mktemp("shelf"), tmp_path_factory.mktemp("copy") / "payload"
+
+    def keep(name, file):
+        shutil.copyfile(file, shelf / name)
+
+    def kept():
+        return ((file.name, file) for file in sorted(shelf.iterdir()))
+
+    def fetch(kind, path="", upstream=None, errand=None, **settings):
+        got = SimpleNamespace(files={}, rows=[], notes=[], columns=[])
+        upstream = upstream and [Fields(pl.DataFrame(upstream, dict.fromkeys(upstream, pl.String)))]
+        asked = Errand(path, site, DATES, got.notes.append, upstream, **{"keep": keep, "kept": kept} | (errand or {}))
+        for payload in CONNECTORS.find(kind).of(settings, Tokens(DATES, reveal)).payloads(asked):
+            if payload.save:
+                payload.save(copy)
+                got.files[payload.name] = copy.read_bytes()
+            for frame in payload.rows:
+                got.columns = frame.drop(LINE).columns
+                got.rows += frame.drop(LINE).to_dicts()
+        return got
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def pgp_keys():
+    """A public key and its private one."""
+    gnupg = pytest.importorskip("gnupg", reason="the extra pgp is not installed")
+    with TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        gpg = gnupg.GPG(gnupghome=home)
+        curves = {"key_type": "EDDSA", "key_curve": "ed25519", "subkey_type": "ECDH", "subkey_curve": "cv25519"}
+        key = gpg.gen_key(gpg.gen_key_input(name_email="ops@example.test", no_protection=True, **curves)).fingerprint
+        return gpg.export_keys(key), gpg.export_keys(key, secret=True, expect_passphrase=False)
