@@ -1,0 +1,1 @@
+"""One `Book` interface, and the books behind it."""

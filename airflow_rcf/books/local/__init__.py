@@ -1,0 +1,1 @@
+"""The local book: a DuckDB file that keeps LUSID's rules."""

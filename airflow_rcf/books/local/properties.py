@@ -1,0 +1,53 @@
+"""How the local book stores properties: always as text."""
+
+import json
+from collections.abc import Sequence
+
+import polars as pl
+
+from airflow_rcf.books.book import FROM, UNTIL, Property
+from airflow_rcf.books.local.database import Session
+from airflow_rcf.books.rows import TEXT, look_up, needs_escapes, spelled
+from airflow_rcf.expressions.dates import INSTANT
+from airflow_rcf.formats.json_text import json_value
+
+
+def as_object(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Expr:
+    """These columns as one JSON object. Its keys are sorted, so that equal objects are equal texts."""
+    is_sparse = bool(keys) and rows[min(keys)].has_nulls()
+    members = []
+    for at, key in enumerate(sorted(keys)):
+        name, text = ("," if at or is_sparse else "") + json.dumps(key, ensure_ascii=False) + ":", spelled(rows, key)
+        pieces = [pl.lit(name + '"'), text, pl.lit('"')]
+        if needs_escapes(rows[key]):
+            pieces = [pl.lit(name), json_value(text, TEXT)]
+        members += [pl.concat_str(pieces).fill_null("")] if rows[key].has_nulls() else pieces
+    whole = pl.concat_str(pl.lit("{"), *members, pl.lit("}"))
+    return whole.str.replace(r"^\{,", "{") if is_sparse else whole
+
+
+def unpack(column: str, keys: Sequence[str]) -> list[pl.Expr]:
+    """These keys of a column of JSON objects."""
+    members = dict.fromkeys(keys, TEXT)
+    return [pl.col(column).str.json_decode(pl.Struct(members)).struct.unnest()] if keys else []
+
+
+def write_properties(book: Session, rows: pl.DataFrame, owner: pl.Expr, properties: Sequence[Property]) -> None:
+    for key in (property.key for property in properties):
+        since, until = (pl.col(key + end) if key + end in rows else pl.lit(None, INSTANT) for end in (FROM, UNTIL))
+        values = rows.select(
+            owner=owner, key=pl.lit(key), value=spelled(rows, key), effective_from=since, effective_until=until
+        )
+        values = values.drop_nulls("value").unique(["owner", "effective_from"], keep="first")
+        book.replace("properties", values, "owner", "key", "effective_from")
+
+
+def with_properties(book: Session, rows: pl.DataFrame, owner: pl.Expr, keys: Sequence[str]) -> pl.DataFrame:
+    for key in dict.fromkeys(keys):
+        values = book.run(
+            """SELECT owner, value FROM latest_properties WHERE key = $1
+            UNION ALL SELECT luid, value FROM identifiers WHERE 'Instrument/default/' || type = $1""",
+            key,
+        )
+        rows = rows.with_columns(look_up(owner, values).alias(key))
+    return rows

@@ -1,0 +1,76 @@
+"""The local book's transactions."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer, Property
+from airflow_rcf.books.local import instruments, portfolios
+from airflow_rcf.books.local.database import Session
+from airflow_rcf.books.local.properties import as_object, unpack
+from airflow_rcf.books.rows import TRANSACTION_COLUMNS, nothing_to_cancel, refuse
+
+
+def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> pl.DataFrame:
+    key = [name for name in TRANSACTION_KEY if name in sought]
+    found = book.run(
+        f"""SELECT * FROM transactions SEMI JOIN sought USING ({", ".join(key)})
+        ORDER BY scope, code, transaction_date, transaction_id""",
+        sought=sought.select(key),
+    )
+    return found.select(*TRANSACTION_COLUMNS, *unpack("properties", property_keys))
+
+
+def upsert(book: Session, load: str, rows: pl.DataFrame, properties: Sequence[Property]) -> list[Answer]:
+    """`load` names a series of calls in which no id comes twice."""
+    faults = [*portfolios.unknown(book, rows), *instruments.unknown(book, rows)]
+    if BUNDLE in rows:
+        is_bundled = pl.col(BUNDLE).is_not_null()
+        faults += [pl.when(is_bundled).then(one.drop_nulls().first().over("scope", "code", BUNDLE)) for one in faults]
+    rows, refused = refuse(rows, *faults)
+    stored = book.shaped("transactions", rows, properties=as_object(rows, [p.key for p in properties]))
+    book.insert("transactions", _amending(book, stored, _rows_before(book, load)))
+    return [Answer("accepted", rows), refused]
+
+
+def cancel(book: Session, rows: pl.DataFrame) -> list[Answer]:
+    rows, refused = refuse(rows, *portfolios.unknown(book, rows))
+    absent = rows.join(_existing(book, rows, _next_row(book)), on=TRANSACTION_KEY, how="anti")
+    book.delete("transactions", rows, *TRANSACTION_KEY)
+    return [nothing_to_cancel(absent), Answer("accepted", rows), refused]
+
+
+def _next_row(book: Session) -> int:
+    return int(book.run("SELECT coalesce(max(rowid) + 1, 0) FROM transactions").item())
+
+
+def _rows_before(book: Session, load: str) -> int:
+    """The rowid from which all rows are this load's own, and need no search. A stored row's rowid can only fall."""
+    book.run("CREATE TABLE IF NOT EXISTS latest_load (id TEXT, first_row BIGINT)")
+    if book.run("SELECT id FROM latest_load WHERE id = ?", load).is_empty():
+        book.run("DELETE FROM latest_load")
+        book.run("INSERT INTO latest_load VALUES (?, ?)", load, _next_row(book))
+    return int(book.run("SELECT first_row FROM latest_load").item())
+
+
+def _existing(book: Session, rows: pl.DataFrame, before: int) -> pl.DataFrame:
+    return book.run(
+        f"""SELECT scope, code, transaction_id, properties AS old_properties
+        FROM (FROM transactions WHERE rowid < {before}) SEMI JOIN sought USING (scope, code, transaction_id)""",
+        sought=rows.select(TRANSACTION_KEY),
+    )
+
+
+def _amending(book: Session, rows: pl.DataFrame, before: int) -> pl.DataFrame:
+    """Deletes the transactions that these rows amend. The rows gain the properties that they leave out."""
+    if not before or (old := _existing(book, rows, before)).is_empty():
+        return rows
+    book.delete("transactions", old, *TRANSACTION_KEY)
+    rows = rows.join(old, on=TRANSACTION_KEY, how="left")
+    differs = (pl.col("old_properties") != "{}") & (pl.col("old_properties") != pl.col("properties"))
+    merged = book.run(
+        "SELECT *, json_merge_patch(old_properties, properties)::TEXT AS merged FROM pairs",
+        pairs=rows.filter(differs).select("old_properties", "properties").unique(),
+    )
+    rows = rows.join(merged, on=["old_properties", "properties"], how="left")
+    return rows.with_columns(properties=pl.coalesce("merged", "properties")).drop("old_properties", "merged")

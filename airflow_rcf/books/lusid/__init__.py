@@ -1,0 +1,1 @@
+"""LUSID itself, through its REST API."""

@@ -1,0 +1,33 @@
+from contextlib import closing
+
+import pytest
+from books.examples import SEED
+
+from airflow_rcf.books.local.seed import Seed
+from airflow_rcf.books.opening import open_book
+from airflow_rcf.connectors.site import Site
+
+
+@pytest.fixture
+def site(tenant, tmp_path):
+    from fake_tenant.portfolios import plant
+
+    plant(tenant, SEED)
+    return Site(tmp_path)
+
+
+@pytest.fixture
+def lusid(site):
+    with closing(open_book(site)) as book:
+        yield book
+
+
+@pytest.fixture
+def local(tmp_path):
+    Seed.of(SEED).plant(tmp_path)
+    return open_book(Site(tmp_path, local=tmp_path))
+
+
+@pytest.fixture(params=["local", "lusid"])
+def book(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,66 @@
+"""Neither book makes two things of one, or one of two."""
+
+import polars as pl
+import pytest
+from books.examples import PRIVATE, booked, rows, trade, verdicts
+from harness import pipeline, processor, read
+
+from airflow_rcf.books.book import BUNDLE, Property
+from airflow_rcf.books.rows import in_larger_batches
+
+
+def test_an_instrument_of_another_scope_is_updated_where_it_is(book):
+    before = book.instruments("default")
+    answers = book.upsert_instruments("default", rows({"luid": PRIVATE, "name": "Renamed"}), [])
+    assert verdicts(answers, "luid") == {"accepted": [PRIVATE]}
+    assert book.instruments("Private")["name"].to_list() == ["Renamed"]
+    assert book.instruments("default").equals(before)
+
+
+def test_two_entities_cannot_share_an_identifier(book):
+    firm, lei = "identifier:LegalEntity/Acme/Firm", "identifier:LegalEntity/Acme/Lei"
+    given = rows(
+        *({firm: code, lei: id, "display_name": code} for code, id in zip("ABCD", ["1", "1", None, None], strict=True))
+    )
+    assert verdicts(book.upsert_legal_entities(given, []), firm) == {"accepted": ["A", "C", "D"], "refused": ["B"]}
+
+
+def test_a_long_load_amends_what_another_wrote_between_its_batches(local, monkeypatch):
+    monkeypatch.setattr("airflow_rcf.books.local.book._CELLS_AT_A_TIME", 1)
+    list(local.upsert_transactions([rows(trade("early"), trade("late"))], []))
+
+    def batches():
+        yield rows(trade("early", units=2))
+        yield rows(trade("late", units=2))
+        list(local.upsert_transactions([rows(trade("between"))], []))
+        yield rows(trade("between", units=2))
+
+    list(local.upsert_transactions(batches(), []))
+    assert booked(local)["transaction_id", "units"].rows() == [("between", 2), ("early", 2), ("late", 2)]
+
+
+@pytest.mark.parametrize("first", [["x", "y"], [None, 'a "{,\\\n'], [None, None]])
+def test_sparse_and_odd_properties_come_back_as_they_went(book, first):
+    text, number = "Transaction/Acme/A", "Transaction/Acme/B"
+    given = rows(trade("T1", **{text: first[0], number: 15}), trade("T2", **{text: first[1]}))
+    list(book.upsert_transactions([given], [Property(text), Property(number, "number")]))
+    assert booked(book, text, number).select(pl.col(text, number)).rows() == [(first[0], "15"), (first[1], None)]
+
+
+@pytest.mark.parametrize(("bundle", "sizes"), [(None, [4, 4, 1]), ("legs", [6, 3])])
+def test_batches_are_cut_to_a_multiple_unless_that_might_part_legs(bundle, sizes):
+    given = rows(*({"id": str(n), BUNDLE: bundle} for n in range(9)))
+    batches = list(in_larger_batches(given.iter_slices(3), cells=10, multiple=4))
+    assert [len(batch) for batch in batches] == sizes
+    assert pl.concat(batches).equals(given)
+
+
+def test_tasks_with_no_fields_are_made_once(desk):
+    flow = pipeline(read(), processor("Workflow", taskDefinitionScope="Ops", taskDefinitionCode="Review"))
+    assert [desk.run(flow, "Ref\nA\nB\n").status for _ in range(2)] == ["Completed"] * 2
+    assert len(desk.table("tasks")) == 2
+
+
+def test_a_quote_takes_a_ric_that_is_no_lusid_id(desk):
+    quote = processor("UpsertQuote", scope="Px", instrumentIdTypeSource="Type", instrumentIdSource="Id", value="1")
+    assert list(desk.run(pipeline(read(), quote), "Type,Id\nRIC,EUR=\nFigi,EUR=\n").failures) == [3]
