@@ -1,0 +1,1 @@
+"""The flow store, record accounting, and the contract that a processor meets."""

@@ -1,0 +1,104 @@
+"""Flows as Parquet files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import accumulate
+
+import polars as pl
+
+from airflow_rcf.expressions.fields import Fields, columns_for, stack
+from airflow_rcf.flows.columns import IS_LIVE, ROW
+from airflow_rcf.flows.receipt import FlowRef, Part
+from airflow_rcf.flows.step import Needs
+from airflow_rcf.flows.store import Store
+from airflow_rcf.settings.errors import Stop
+from airflow_rcf.settings.names import fold
+
+Loader = Callable[[], pl.DataFrame]
+_FEWEST_CELLS, _MOST_CELLS = 500_000, 5_000_000
+
+
+def pruned(frame: pl.DataFrame, needs: Needs) -> pl.DataFrame:
+    return frame[[name for name in columns_for(frame.columns, needs) if name != ROW]]
+
+
+def read_part(store: Store, part: Part, needs: Needs) -> pl.DataFrame:
+    try:
+        stored = store.scan(part.key)
+    except FileNotFoundError:
+        raise Stop("This run's flows have been cleaned up. Clear the whole run to read its files again.") from None
+    return stored.select(pl.selectors.by_name(columns_for(stored.collect_schema(), needs))).collect()
+
+
+def loaders(store: Store, flows: Sequence[FlowRef], needs: Needs, sort_key: str | None = None) -> Iterator[Loader]:
+    """A function to read each batch of these flows, with `ROW`. Sorting holds all of them in memory."""
+    parts = [part for flow in flows for part in flow.parts]
+    if sort_key and parts:
+        whole = Fields(stack([read_part(store, part, needs) for part in parts]))
+        key = whole[sort_key]
+        order = key.number.data if key.number.errors is None else key.trimmed
+        frame = whole.frame.sort(pl.lit(order), maintain_order=True, nulls_last=True).with_row_index(ROW)
+        yield from (batch.clone for batch in _slices(frame))
+        return
+
+    def load(part: Part, start: int) -> pl.DataFrame:
+        return read_part(store, part, needs).with_row_index(ROW, start)
+
+    for part, start in zip(parts, accumulate((part.rows for part in parts), initial=0), strict=False):
+        yield partial(load, part, start)
+
+
+def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return frame.iter_slices(max(_MOST_CELLS // frame.width, 1))
+
+
+def merged_names(*lists: Sequence[str]) -> list[str]:
+    """The names in all the lists, each as it was first spelt."""
+    names: list[str] = []
+    for listed in lists:
+        known = {fold(name) for name in names}
+        names += [name for name in listed if fold(name) not in known]
+    return names
+
+
+class FlowWriter:
+    """Gathers small batches, splits large ones, and writes one while the next is being made."""
+
+    def __init__(self, store: Store, folder: str, ref: FlowRef) -> None:
+        self._store, self._folder, self._ref = store, folder, ref
+        self._waiting: list[pl.DataFrame] = []
+        self._cells = 0
+        self._pool = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+
+    def count(self, frame: pl.DataFrame, names: Sequence[str]) -> None:
+        self._ref.live += frame.select(IS_LIVE.sum()).item()
+        if names != self._ref.names:
+            self._ref.names = merged_names(self._ref.names, names)
+
+    def add(self, frame: pl.DataFrame) -> None:
+        if frame.height:
+            self._waiting.append(frame)
+            self._cells += frame.height * frame.width
+        if self._cells >= _FEWEST_CELLS:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        self._wait()
+
+    def abandon(self) -> None:
+        self._pool.shutdown()
+
+    def _flush(self) -> None:
+        waiting, self._waiting, self._cells = self._waiting, [], 0
+        for frame in _slices(stack(waiting)) if waiting else ():
+            part = Part(f"{self._folder}/{len(self._ref.parts):05}.parquet", frame.height)
+            self._ref.parts.append(part)
+            self._wait()
+            self._writing = self._pool.submit(self._store.write_frame, part.key, frame)
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
