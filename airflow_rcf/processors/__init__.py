@@ -1,0 +1,1 @@
+"""A file per processor: its settings and its behaviour."""

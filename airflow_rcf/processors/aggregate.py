@@ -1,0 +1,93 @@
+"""Adds up the records that share a key."""
+
+import polars as pl
+
+from airflow_rcf.expressions.arithmetic import sum_overflows
+from airflow_rcf.expressions.errors import complain, keep, only
+from airflow_rcf.expressions.evaluation import Evaluator
+from airflow_rcf.expressions.numbers import TOO_LARGE
+from airflow_rcf.expressions.values import Value, choose
+from airflow_rcf.flows.accounts import AGGREGATE, MEMBER_COLUMNS
+from airflow_rcf.flows.columns import FILE, ID, IDS_PER_STEP, LEG
+from airflow_rcf.flows.receipt import MEMBERS
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking.editions import edition
+from airflow_rcf.processors.groups import Groups, verdicts_for
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.names import FieldName, fold
+
+
+class Aggregate(RowProcessor):
+    """Makes one record of each group, with sums, and its first row's other fields. A group that is not whole waits.
+
+    A record whose key is empty stays alone. On the way to a book sink, a group's rows must agree in portfolio,
+    instrument, type, currency and sub-holding keys, a cancel cannot join a trade, and rows from different files are
+    added up only if `onMultipleFiles` is `All`.
+    """
+
+    key_fields: list[FieldName] = setting("What makes a group.", min_length=1)
+    sum_fields: list[FieldName] = setting("What to add up.", [])
+    same_fields: list[FieldName] = setting("Other fields in which a group's rows must agree, or fail.", [])
+
+    @property
+    def looks_ahead(self) -> bool:
+        return True
+
+    def apply(self, records: Records, work: Work) -> Records:
+        own = verdicts_for(records, work.once(Groups, lambda: self._verdicts(work)))
+        is_summed = own["id"].is_not_null() & records.live
+        work.save(MEMBERS, records.frame.select(*MEMBER_COLUMNS, own["id"].alias(AGGREGATE)).filter(is_summed))
+        for at, name in enumerate(self.sum_fields):
+            records[name] = choose([(is_summed, Value(own[f"sum {at}"]))], records[name])
+        records.mark(LEG, is_summed, 0)
+        records.frame = records.frame.with_columns(own["id"].zip_with(is_summed, records.frame[ID]).alias(ID))
+        return records.where(~own["came back"] & (~is_summed | own["is first"]))
+
+    def _verdicts(self, work: Work) -> pl.DataFrame:
+        demands, summed = work.step.demands, {fold(name) for name in self.sum_fields}
+        same = list(dict.fromkeys([*self.same_fields, *(name for name in demands.same if fold(name) not in summed)]))
+        tested = [name for test in demands.cancels for name in test.fields_read()]
+        groups = Groups(work, self.key_fields, [*self.sum_fields, *same, *tested])
+        numbers = {f"sum {at}": groups.fields[name].number for at, name in enumerate(self.sum_fields)}
+        rows = pl.DataFrame(
+            {"group": self._group_numbers(groups, work)} | {name: one.data for name, one in numbers.items()}
+        )
+        is_shared = rows["group"].is_duplicated()
+        for name, number in zip(self.sum_fields, numbers.values(), strict=True):
+            groups.fail(
+                only((number.required() if fold(name) in map(fold, demands.filled) else number).errors, is_shared)
+            )
+        truths = (Evaluator(groups.fields).test(test) for test in demands.cancels)
+        cancels = [Value(truth.holds.cast(pl.String), truth.errors, name="whether they cancel") for truth in truths]
+        self._fail_unsound(groups, rows, [*cancels, *(groups.fields[name] for name in same)])
+        rows = rows.with_columns(group=keep(rows["group"], groups.members))
+        group = pl.col("group")
+        sums = {name: pl.when(pl.col(name).count().over(group) > 0).then(pl.sum(name).over(group)) for name in numbers}
+        new_id = pl.when(group.is_duplicated()).then(group.cast(pl.UInt64) + work.step.number * IDS_PER_STEP)
+        made = rows.select(group.is_first_distinct().alias("is first"), id=new_id, **sums)
+        return groups.verdicts(**made.to_dict(), **{"came back": groups.came_back})
+
+    @staticmethod
+    def _group_numbers(groups: Groups, work: Work) -> pl.Series:
+        keys = groups.keys
+        if work.step.demands.files_apart:
+            added = [number for number, file in work.files.items() if file.policy == "All"]
+            keys = keys.with_columns(
+                groups.fields.frame.select(file=pl.when(~pl.col(FILE).is_in(added)).then(edition(work)))
+            )
+        first = pl.when(groups.has_key).then(pl.first("index").over(keys.columns)).otherwise("index")
+        return keys.with_row_index().select(first).to_series()
+
+    def _fail_unsound(self, groups: Groups, rows: pl.DataFrame, same: list[Value]) -> None:
+        for value in same:
+            groups.fail(only(value.errors, rows["group"].is_duplicated()))
+        group = keep(rows["group"], groups.members).alias("group")
+        for value in same:
+            texts = pl.DataFrame([group, value.trimmed.str.to_uppercase().alias("text")])
+            differs = texts.select(pl.col("text").n_unique().over("group") > 1).to_series() & group.is_not_null()
+            groups.fail(complain(differs, f'The rows of its group differ in {value.name}, here "', value.text, '".'))
+        for at, name in enumerate(self.sum_fields):
+            is_huge = rows.with_columns(group).select(sum_overflows(pl.col(f"sum {at}")).over("group")).to_series()
+            groups.fail(complain(is_huge & group.is_not_null(), f"The sum of {name} in its group {TOO_LARGE}."))

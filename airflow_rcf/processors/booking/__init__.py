@@ -1,0 +1,1 @@
+"""What the processors that use the book have in common."""

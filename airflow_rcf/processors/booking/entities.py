@@ -1,0 +1,152 @@
+"""Sinks in which the rows that share a key make one thing, and the fields that some of those things have."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, Literal
+
+import polars as pl
+
+from airflow_rcf.books.book import FIELD, MESSAGE, Answer, Field
+from airflow_rcf.books.rules import Code
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.columns import ACCOUNTING, FILE, ROW
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.staging import Staged
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
+from airflow_rcf.processors.booking.sinks import BookSink, required
+from airflow_rcf.settings.errors import Stop, suggest
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.names import FieldName, fold
+
+_FIRST = "rcf:first"
+
+
+class EntitySink(BookSink):
+    noun: ClassVar[str]
+    """What it writes, in the plural."""
+    newer_file_amends: ClassVar[bool] = False
+
+    @abstractmethod
+    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+        """The columns that tell one thing from another."""
+
+    @abstractmethod
+    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]: ...
+
+    def check(self, reading: Reading) -> None:
+        super().check(reading)
+        if self.property_mappings and not self.property_domain:
+            reading.warn(self.place("property_mappings"), f'"propertyMappings" has no effect: {self.noun} take none.')
+
+    def write(self, staged: Staged, work: Work) -> None:
+        if not len(staged.rows):
+            return
+        rows = staged.rows.pick()
+        if self.newer_file_amends:
+            rows = rows.sort(FILE, descending=True, maintain_order=True)
+        rows = rows.with_columns(pl.first(ROW).over(self.key(rows, work)).alias(_FIRST))
+        firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
+        self._warn_of_differences(rows, firsts, work)
+        members, count = rows.select(_FIRST, *ACCOUNTING), 0
+        for answer in self.send(firsts, work):
+            said = answer.rows.select(pl.selectors.by_name(_FIRST, MESSAGE, require_all=False))
+            # What became of the first row became of all.
+            self.settle(
+                [Answer(answer.verdict, members.join(said, on=_FIRST) if len(firsts) < len(rows) else answer.rows)],
+                work,
+            )
+            count += len(said) * (answer.verdict == "accepted")
+        work.wrote(f"{self.noun.capitalize()} written: {count:,}.")
+
+    @staticmethod
+    def _warn_of_differences(rows: pl.DataFrame, firsts: pl.DataFrame, work: Work) -> None:
+        content = [name for name in rows.columns if not name.startswith("rcf:")]
+        others = rows.filter(pl.col(ROW) != pl.col(_FIRST)).join(firsts, on=content, how="anti", nulls_equal=True)
+        message = pl.format("It has the same key as {} and other values. That row was used.", work.places())
+        work.ledger.add(
+            "warning", others.join(firsts.select(_FIRST, message.alias(MESSAGE)), on=_FIRST), pl.col(MESSAGE)
+        )
+
+    def field_values(
+        self, mappings: Sequence["FieldMapping"], fields: Sequence[Field], records: Records, work: Work
+    ) -> dict[str, Value]:
+        """A `FIELD` column for each mapping, read as its field's type."""
+        known, values = {fold(field.name): field for field in fields}, {}
+        for one in mappings:
+            if (field := known.pop(fold(one.target), None)) is None:
+                hint = suggest(one.target, [field.name for field in fields])
+                raise Stop(f'{one.place("target")}: these {self.noun} have no field "{one.target}".{hint}')
+            value = self.typed(one.given, field.data_type, records, work)
+            if field.data_type == "boolean":
+                value = Value(value.data == "true", value.errors, name=value.name)
+            values[FIELD + field.name] = required(value) if field.is_required or field.is_key else value
+        for field in (field for field in known.values() if field.is_required or field.is_key):
+            raise Stop(f'{self.place()}: these {self.noun} need the field "{field.name}", which nothing is mapped to.')
+        return values
+
+
+class FieldMapping(Sourced):
+    """A field to fill, and where its value comes from."""
+
+    label = "A field mapping"
+
+    target: str = setting("The field to fill.", also=("targetField", "targetColumn", "name"))
+
+
+class FieldDefinition(Settings):
+    """A field that a custom entity type or a dataset is created with."""
+
+    label = "A field definition"
+
+    name: Code = setting("Its name.", also=("fieldName", "columnName"))
+    type: Literal["String", "Text", "Decimal", "Number", "Int", "Integer", "DateTime", "Date", "Boolean"] = setting(
+        "How its values are read and stored.", "String", also=("dataType",)
+    )
+    is_key: bool = setting("In a dataset, whether it is one of the fields that name a series.", False)
+    required: bool = setting("Whether a record fails without it.", False, also=("isRequired",))
+    lifetime: Literal["Perpetual", "TimeVariant"] = setting("For a custom entity's field.", "Perpetual")
+    collection_type: Literal["Single"] = setting("A field holds one value.", "Single")
+    display_name: str | None = setting("For people.", None)
+    description: str | None = setting("For people.", None)
+
+    @property
+    def field(self) -> Field:
+        return Field(self.name, DATA_TYPES[self.type], self.is_key, self.required, self.lifetime == "Perpetual")
+
+
+def mappings_for(mappings: list[FieldMapping], definitions: list[FieldDefinition]) -> list[FieldMapping]:
+    """With no mappings, each field is filled from the record's field of that name."""
+    return mappings or [FieldMapping(target=one.name, source=FieldName(one.name)) for one in definitions]
+
+
+def check_distinct(reading: Reading, items: Sequence[Settings], attribute: str) -> None:
+    names = [fold(getattr(item, attribute)) for item in items]
+    for at, item in enumerate(items):
+        if names[at] in names[:at]:
+            reading.error(item.place(attribute), f'"{getattr(item, attribute)}" is given twice.')
+
+
+def check_fields(reading: Reading, mappings: list[FieldMapping], definitions: list[FieldDefinition]) -> None:
+    check_distinct(reading, mappings, "target")
+    check_distinct(reading, definitions, "name")
+    names: Mapping[str, str] = {fold(one.name): one.name for one in definitions}
+    for one in (one for one in mappings if names and fold(one.target) not in names):
+        reading.error(one.place("target"), f'No field "{one.target}" is defined.{suggest(one.target, names.values())}')
+
+
+class Identifier(Settings):
+    """A user-defined identifier."""
+
+    label = "An identifier"
+
+    scope: Code = setting("The middle of its key.", also=("identifierScope", "idTypeScope"))
+    type: Code = setting("The end of its key.", also=("identifierType", "idTypeCode"))
+    source: FieldName = setting(
+        "The field that holds its value.", also=("sourceField", "valueSource", "identifierValueSource")
+    )
+
+    @property
+    def key(self) -> str:
+        return f"{self.scope}/{self.type}"

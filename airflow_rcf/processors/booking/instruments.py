@@ -1,0 +1,48 @@
+"""Looking instruments up, once for each distinct identifier."""
+
+from collections.abc import Sequence
+from threading import Lock
+
+import polars as pl
+
+from airflow_rcf.books.book import Book
+from airflow_rcf.books.rules import CURRENCY, CURRENCY_PREFIX, UNKNOWN_INSTRUMENT, currency_luids
+
+LUID_FIELD, INSTRUMENT_SCOPES = "LUID field", "instrument scopes"
+"""What a resolver offers to the sinks after it. Scopes are joined by commas."""
+SEVERAL = "several"
+_FACTS = ("luid", "name", "type", "currency")
+
+
+class InstrumentIndex:
+    def __init__(self, book: Book, scopes: Sequence[str], type: str, property_keys: Sequence[str] = ()) -> None:
+        self._book, self._scopes, self._type, self._keys = book, scopes, type, list(dict.fromkeys(property_keys))
+        self._known = pl.DataFrame(schema=dict.fromkeys(("value", *_FACTS, *self._keys, SEVERAL), pl.String))
+        self._lock = Lock()
+
+    def find(self, values: pl.Series) -> pl.DataFrame:
+        """For each value: the one instrument that it matches, or in `SEVERAL` the names of those that it could be."""
+        sought = values.to_frame("value")
+        distinct = sought.drop_nulls().unique()
+        with self._lock:
+            if (new := distinct.join(self._known, on="value", how="anti")).height:
+                self._known = pl.concat([self._known, self._look_up(new)], how="diagonal")
+            known = self._known
+        return sought.join(known, on="value", how="left", maintain_order="left")
+
+    def _look_up(self, new: pl.DataFrame) -> pl.DataFrame:
+        code = pl.col("luid").str.strip_prefix(CURRENCY_PREFIX)
+        cash = new.with_columns(luid=currency_luids(self._type, new["value"])).drop_nulls()
+        found = [cash.with_columns(name=code, type=pl.lit("Cash"), currency=code)]
+        for scope in self._scopes if self._type != CURRENCY else ():
+            if (new := new.join(found[-1], on="value", how="anti")).is_empty():
+                break
+            matches = self._book.find_instruments(scope, self._type, new["value"].sort(), self._keys)
+            matches = matches.filter(pl.col("luid") != UNKNOWN_INSTRUMENT).unique(["value", "luid"]).sort("luid")
+            is_shared = pl.col("value").is_duplicated()
+            names = pl.format("{} ({})", "luid", pl.col("name").fill_null("")).head(5).str.join(", ").alias(SEVERAL)
+            several = matches.filter(is_shared).group_by("value").agg(names)
+            found.append(
+                pl.concat([matches.filter(~is_shared).select("value", *_FACTS, *self._keys), several], how="diagonal")
+            )
+        return pl.concat([*found, new.join(found[-1], on="value", how="anti")], how="diagonal")

@@ -1,0 +1,67 @@
+"""Chooses one among the records that share a key."""
+
+from typing import ClassVar, Literal
+
+import polars as pl
+
+from airflow_rcf.expressions.dates import DateFormat, proves_day_first, read_dates
+from airflow_rcf.expressions.errors import only
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.columns import ROW
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.groups import Groups, verdicts_for
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.names import FieldName
+
+
+class Deduplication(RowProcessor):
+    """Keeps one record for each key, in its place, and skips the rest. A record with an empty key repeats nothing."""
+
+    aliases: ClassVar = ("Deduplicate",)
+
+    key_fields: list[FieldName] = setting("What makes two records the same.", also=("keyField",), min_length=1)
+    order_by: list[FieldName] = setting("Numbers, dates or text that rank them. By default, their order does.", [])
+    keep: Literal["First", "Last"] = setting("Which to keep.", "First")
+    date_formats: list[DateFormat] = setting("How dates in `orderBy` are written.", [])
+
+    @property
+    def looks_ahead(self) -> bool:
+        return True
+
+    def apply(self, records: Records, work: Work) -> Records:
+        repeats = verdicts_for(records, work.once(Groups, lambda: self._verdicts(work)))["repeats"]
+        records.filter_out(repeats.is_not_null() & records.live, repeats)
+        return records
+
+    def _verdicts(self, work: Work) -> pl.DataFrame:
+        groups = Groups(work, self.key_fields, self.order_by)
+        is_repeated = groups.keys.is_duplicated() & groups.has_key
+        ranks = [rank for name in self.order_by for rank in self._ranks(groups.fields[name])]
+        for rank in ranks:
+            groups.fail(only(rank.errors, is_repeated))
+        rows = groups.keys.with_columns(groups.fields.frame.select(ROW, place=work.places()))
+        rows = rows.with_columns(rank.data.alias(f"rank {at}") for at, rank in enumerate(ranks))
+        ranked = rows.filter(is_repeated & groups.members).sort(
+            pl.col("^rank .*$"), ROW, descending=self.keep == "Last", nulls_last=True
+        )
+        message = pl.format("It repeats {}, which is kept.", pl.col("place").first().over(groups.keys.columns))
+        losers = ranked.with_columns(repeats=message).filter(~pl.struct(groups.keys.columns).is_first_distinct())
+        return groups.verdicts(
+            repeats=rows.select(ROW).join(losers, on=ROW, how="left", maintain_order="left")["repeats"]
+        )
+
+    def _ranks(self, value: Value) -> list[Value]:
+        """Numbers or dates, if most values are. In other text, runs of digits count as numbers: v10 follows v9."""
+        distinct = value.trimmed.drop_nulls().unique()
+        may_be_numbers = not self.date_formats and not distinct.str.contains("^[0-9]{4}-[0-9]{2}-").all()
+        if may_be_numbers and value.number.data.count() * 2 >= value.trimmed.count():
+            return [value.number]
+        order = pl.select(proves_day_first(pl.lit(distinct))).to_series()
+        dates = read_dates(value, self.date_formats, day_first=lambda: order.new_from_index(0, len(value.data)))
+        is_ambiguous = dates.errors is not None and dates.errors.str.contains("whether the day").any()
+        padded = distinct.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all("0*([0-9]{20})", "$1")
+        padded = value.trimmed.replace_strict(distinct, padded.rank("dense"), default=None)
+        is_dated = self.date_formats or is_ambiguous or dates.data.count() * 2 >= value.trimmed.count()
+        return [dates, Value(padded)] if is_dated else [Value(padded, value.errors)]

@@ -1,0 +1,86 @@
+"""Records that share a key, for the processors that choose among them or add them up."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from airflow_rcf.expressions.errors import Errors, complain, first_of, keep, sound
+from airflow_rcf.expressions.fields import Fields, columns_for, stack
+from airflow_rcf.flows.columns import ID, IS_CASUALTY, IS_LIVE, LEG, ROW, STATE, State
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.work import Work
+from airflow_rcf.settings.names import fold
+
+
+class Groups:
+    """The whole input, in memory, with only the fields named. Every series here has a value for each of its rows."""
+
+    def __init__(self, work: Work, key_fields: Sequence[str], other_fields: Sequence[str]) -> None:
+        needs = {fold(name) for name in (*key_fields, *other_fields)}
+        self.fields = Fields(stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in work.batches()]))
+        self._places = self.fields.frame.select(work.places()).to_series()
+        self._work = work
+        self._values = values = [self.fields[name] for name in key_fields]
+        self.keys = pl.DataFrame({str(at): value.trimmed for at, value in enumerate(values)})
+        self.errors = first_of(*(value.errors for value in values))
+        """Why a record fails here."""
+
+    def fail(self, errors: Errors) -> None:
+        self.errors = first_of(self.errors, errors)
+
+    @property
+    def members(self) -> pl.Series:
+        live = self.fields.frame.select(IS_LIVE).to_series()
+        return live if self.errors is None else live & self.errors.is_null()
+
+    @property
+    def came_back(self) -> pl.Series:
+        """The diverted casualties whose record is here after all."""
+        is_diverted = pl.col(STATE) == State.DIVERTED
+        if not self.fields.frame.select(is_diverted.any()).item():
+            return self.fields.flags(False)
+        return self.fields.frame.select(is_diverted & (~is_diverted).any().over(ID, LEG)).to_series()
+
+    @property
+    def has_key(self) -> pl.Series:
+        """A record whose key is wholly empty is in no group."""
+        return self.keys.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+
+    def incomplete(self) -> Errors:
+        """A message for each member whose group may be missing a record. A key that is not known matches any."""
+        frame = self.fields.frame
+        is_missing = frame.select(IS_CASUALTY | (IS_LIVE & ~pl.lit(self.members))).to_series() & ~self.came_back
+        if not is_missing.any():
+            return None
+        keys = self.keys.fill_null("").with_columns(any=True)
+        known = (
+            sound(keep(keys[str(at)], frame[STATE] != State.BLIND), one.errors) for at, one in enumerate(self._values)
+        )
+        missing = pl.DataFrame([*known, keys["any"], self._places.fill_null("a record").alias("place")]).filter(
+            is_missing
+        )
+        culprits = []
+        for pattern, some in missing.group_by(pl.col(keys.columns).is_not_null().name.prefix("has ")):
+            on = [key for key, is_known in zip(keys.columns, pattern, strict=True) if is_known]
+            firsts = some.select(*on, "place").unique(on, keep="first")
+            culprits.append(keys.join(firsts, on=on, how="left", maintain_order="left")["place"])
+            if on == ["any"] and self.members.any():
+                self._work.error(
+                    f"{self._work.step.name} held every group back: {firsts['place'][0]} may belong to any."
+                )
+        culprit = pl.select(pl.min_horizontal(culprits)).to_series()
+        is_held = culprit.is_not_null() & self.members & self.has_key
+        return complain(is_held, "Its group is not whole: ", culprit, " could not be loaded.")
+
+    def verdicts(self, **columns: pl.Series | None) -> pl.DataFrame:
+        """A table that `verdicts_for` reads a batch at a time."""
+        given = {"failed": self.errors, "held": self.incomplete(), **columns}
+        return self.fields.frame.select(ROW, **{name: pl.lit(values) for name, values in given.items()})
+
+
+def verdicts_for(records: Records, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """Fails and holds the batch's records as their groups require, and gives their rows of the table."""
+    own = verdicts[verdicts[ROW].search_sorted(records.frame[ROW])]
+    records.fail(own["failed"].cast(pl.String))
+    records.hold(own["held"].cast(pl.String))
+    return own

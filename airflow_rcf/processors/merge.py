@@ -1,0 +1,33 @@
+"""Several flows as one."""
+
+from typing import Literal
+
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.work import Work
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.names import FieldName
+
+
+class Merge(RowProcessor):
+    """Joins its input flows end to end, in the order listed. A field that one of them lacks is empty there."""
+
+    takes = "many"
+
+    strategy: Literal["Concat", "GroupByKey"] = setting("`GroupByKey` also sorts, keeping ties in order.", "Concat")
+    merge_key_field: FieldName | None = setting("What `GroupByKey` sorts by.", None, also=("keyField", "mergeKey"))
+
+    def check(self, reading: Reading) -> None:
+        if self.strategy == "GroupByKey":
+            self.require(reading, "for GroupByKey", "merge_key_field")
+
+    @property
+    def sorts_by(self) -> str | None:
+        return self.merge_key_field if self.strategy == "GroupByKey" else None
+
+    def reads(self) -> list[str]:
+        return [self.sorts_by] if self.sorts_by else []
+
+    def apply(self, records: Records, work: Work) -> Records:
+        return records

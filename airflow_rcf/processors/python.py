@@ -1,0 +1,117 @@
+"""A step of the user's own."""
+
+import pkgutil
+from collections.abc import Callable, Iterator
+from inspect import signature
+from typing import Any
+
+import polars as pl
+
+from airflow_rcf.expressions.errors import complain
+from airflow_rcf.expressions.fields import stack
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.dataframes import ERROR_FIELD, from_user, to_user
+from airflow_rcf.flows.flow import Loader
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.work import Work
+from airflow_rcf.settings.errors import Stop
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.names import FieldName
+
+RECORD_FIELD = "_Record"
+
+
+class Python(RowProcessor):
+    """Calls an installed function with a DataFrame, and takes the one that it returns.
+
+    The frame is pandas, unless the first parameter is annotated as a Polars one. Its column `_Record` must come back:
+    a row that does not is skipped, and one that comes back twice becomes two legs. Text in `_Error` fails a record.
+    """
+
+    function: str = setting("`package.module:name`.", tokens="none", pattern=r"^[\w.]+:[\w.]+$")
+    parameters: dict[str, Any] = setting("Keyword arguments for it. A fraction arrives as a `Decimal`.", {})
+    fields: list[FieldName] = setting("Give it only these. A record fails if any field given holds an error.", [])
+    per_batch: bool = setting("Call it for each batch, maybe in several threads, rather than once for all.", False)
+
+    @property
+    def reads_all(self) -> bool:
+        return not self.fields
+
+    @property
+    def adds_unknown_fields(self) -> bool:
+        return True
+
+    @property
+    def looks_ahead(self) -> bool:
+        return not self.per_batch
+
+    def feed(self, work: Work) -> Iterator[Loader]:
+        if self.per_batch:
+            yield from work.loaders()
+        elif frames := [load() for load in work.loaders()]:
+            yield lambda: stack(frames)
+
+    def apply(self, records: Records, work: Work) -> Records:
+        names = [str(name) for name in self.fields] or records.names
+        for name in names:
+            records.fail(records[name].errors)
+        given = records.frame.select(pl.int_range(pl.len()).alias(RECORD_FIELD))
+        given = given.with_columns(records[name].data.alias(name) for name in names).filter(records.live)
+        result = self._call(given) if given.height else {RECORD_FIELD: Value(pl.Series(dtype=pl.String))}
+        rows = self._rows(result, given)
+        made, rest = self._made(records, rows, result, names), records.where(~_among(records, rows))
+        rest.filter_out(rest.live)
+        self._forget(rest, [*names, *result], made, work)
+        return work.records(stack([made.frame, rest.frame]) if len(made) else rest.frame)
+
+    def _call(self, given: pl.DataFrame) -> dict[str, Value]:
+        try:
+            function: Callable[..., object] = pkgutil.resolve_name(self.function)
+        except (ImportError, AttributeError) as error:
+            raise Stop(f"The function {self.function} cannot be imported: {error}.") from None
+        try:
+            first, *_ = signature(function).bind(given, **self.parameters).signature.parameters.values()
+        except TypeError as error:
+            raise Stop(f"{self.function} cannot be called with a DataFrame and these parameters: {error}.") from None
+        is_polars = first.annotation in (pl.DataFrame, "pl.DataFrame", "polars.DataFrame")
+        try:
+            return from_user(function(to_user(given, is_polars), **self.parameters), self.function)
+        except SystemExit:
+            raise Stop(f"{self.function} tried to end the process, and returned nothing.") from None
+
+    def _rows(self, result: dict[str, Value], given: pl.DataFrame) -> pl.Series:
+        rows = result.pop(RECORD_FIELD).text.cast(pl.Int64, strict=False) if RECORD_FIELD in result else None
+        if rows is None or rows.has_nulls() or not rows.is_in(given[RECORD_FIELD].implode()).all():
+            raise Stop(
+                f"Each row that {self.function} returns needs the {RECORD_FIELD} of the row that it was made from."
+            )
+        return rows
+
+    @staticmethod
+    def _made(records: Records, rows: pl.Series, result: dict[str, Value], given: list[str]) -> Records:
+        made = Records(records.frame[rows], records.ledger)
+        if rows.is_duplicated().any():
+            made.number_legs(rows)
+        errors = result.pop(ERROR_FIELD, None)
+        made.drop(name for name in given if name not in result)
+        for name, value in result.items():
+            if not (made.find(name) and made[name].data.equals(value.data, check_dtypes=True)):
+                made[name] = value
+        made.fail(errors.trimmed.replace("false", None) if errors else None)
+        return made
+
+    def _forget(self, rest: Records, names: list[str], made: Records, work: Work) -> None:
+        """The function never saw the casualties, so what it would have made of their fields is not known.
+
+        Only what a resolver found is still trusted.
+        """
+        unknown = complain(rest.flags(True), f"{self.function} did not give this record a value.")
+        for name in dict.fromkeys(names) if len(rest) else ():
+            if name not in work.step.hints.values():
+                rest[name] = rest[name].failing(unknown)
+        rest.drop([name for name in rest.names if len(made) and not made.find(name)])
+
+
+def _among(records: Records, rows: pl.Series) -> pl.Series:
+    return records.flags(False).scatter(rows, True)

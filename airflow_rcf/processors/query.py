@@ -1,0 +1,27 @@
+"""Query."""
+
+from typing import Annotated
+
+from airflow_rcf.connectors.contract import Errand
+from airflow_rcf.connectors.database import DATABASES, Database
+from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.flows.intake import Intake
+from airflow_rcf.flows.processor import Processor
+from airflow_rcf.flows.receipt import SourceFile
+from airflow_rcf.flows.work import Work
+from airflow_rcf.settings.keys import Inline
+
+
+class Query(Processor):
+    """Runs SQL, and gives each row of the result as a new record. An input flow only supplies parameters."""
+
+    takes = "optional"
+    is_source = True
+
+    database: Annotated[Database, Inline("databaseType", DATABASES)]
+
+    def run(self, work: Work) -> None:
+        intake = Intake(work, spelling=Spelling.POINT)
+        upstream = intake.upstream() if work.step.inputs else None
+        for payload in self.database.payloads(Errand("", work.run.site, work.run.start.dates, work.note, upstream)):
+            intake.read(SourceFile(payload.name), payload.rows)

@@ -1,0 +1,184 @@
+"""Sets or adjusts holdings."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain
+from typing import ClassVar
+
+import polars as pl
+
+from airflow_rcf.books.book import MESSAGE, Answer, Mode
+from airflow_rcf.books.rules import LONGEST_LABEL, as_currency, as_text
+from airflow_rcf.expressions.arithmetic import sum_overflows
+from airflow_rcf.expressions.dates import DateFormat
+from airflow_rcf.expressions.errors import first_of, sound
+from airflow_rcf.expressions.numbers import TOO_LARGE
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.accounts import plural
+from airflow_rcf.flows.columns import FILE, FILTERED, ROW
+from airflow_rcf.flows.demands import Demands
+from airflow_rcf.flows.differences import holding_changes
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.staging import Spool, Staged
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking.editions import claim_for_run_date
+from airflow_rcf.processors.booking.holding_back import HOLDING_KEY, INSTANT_KEY, KEYS, PORTFOLIO, WRITTEN, HoldingBack
+from airflow_rcf.processors.booking.portfolios import EXPECTED, EXPECTS_ALL
+from airflow_rcf.processors.booking.properties import KeyedValue
+from airflow_rcf.processors.booking.sinks import PositionSink, required
+from airflow_rcf.settings.errors import quoted
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.names import FieldName, Given
+
+_SUMMED = ("units", "cost", "portfolio_cost")
+_ROWS_A_BATCH = 500_000
+
+
+class UpsertHoldings(PositionSink):
+    """Writes each record as a tax lot. A portfolio that is missing a record is held back, and the others load."""
+
+    aliases: ClassVar = ("UpsertHolding",)
+    property_domain = "Holding"
+    subject = "positions"
+    replayed_by = PORTFOLIO
+
+    mode: Mode = setting("`Set` zeroes every holding that is not listed. `Adjust` sets only those that are.")
+    effective_at: Given | None = setting("By default, the run date.", None)
+    effective_at_format: list[DateFormat] = setting("How the effective date is written.", [])
+    units: Given = setting("The lot's quantity.", also=("quantity",))
+    currency: Given | None = setting("The currency of its cost.", None, also=("costCurrency",))
+    cost: Given | None = setting("Its total cost.", None, also=("costAmount",))
+    portfolio_cost: Given | None = setting("Its cost in the portfolio's currency.", None)
+    price: Given | None = setting("Its purchase price.", None)
+    purchase_date: Given | None = setting("When it was bought.", None)
+    settlement_date: Given | None = setting("When it settled.", None)
+    sub_holding_keys: list[KeyedValue] = setting("Transaction properties that split a holding.", [])
+    aggregate_duplicates_by_instrument: bool = setting("Add a holding's rows up into one lot.", False)
+    sort_key: FieldName | None = setting("A field to sort the lots by.", None)
+    expect_all_portfolios: bool = setting("A linked portfolio that the file does not mention is an error.", False)
+    max_zeroed_percent: Decimal | None = setting(
+        "Hold back a portfolio if a Set would zero more than this share of its holdings, unless the run is forced.",
+        None,
+        ge=0,
+        le=100,
+    )
+
+    def check(self, reading: Reading) -> None:
+        super().check(reading)
+        if self.cost and not self.currency:
+            reading.warn(self.place("cost"), 'LUSID refuses a cost that has no currency. Give "currencySource".')
+        for one in self.sub_holding_keys:
+            if not one.key.startswith("Transaction/"):
+                reading.error(one.place("key"), 'A sub-holding key begins "Transaction/".')
+
+    @property
+    def sorts_by(self) -> str | None:
+        return self.sort_key
+
+    def demands(self) -> Demands:
+        return self.position_demands(
+            self.units, self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)
+        )
+
+    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+        values = self.portfolio_values(records, work)
+        keys = {one.key: as_text(records[one.given], LONGEST_LABEL) for one in self.sub_holding_keys}
+        numbers = {"cost": self.cost, "portfolio_cost": self.portfolio_cost, "price": self.price}
+        dates = {"purchase_date": self.purchase_date, "settlement_date": self.settlement_date}
+        parts = [records.constant("|").data, *(key.data.fill_null("") for key in keys.values())]
+        joined = pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
+        return {
+            **values,
+            "luid": self.luids(records, work),
+            "effective_at": required(self.instants(self.effective_at, records, work, self.effective_at_format)),
+            "units": required(records[self.units].number),
+            **({"currency": as_currency(records[self.currency])} if self.currency else {}),
+            **{name: records[given].number for name, given in numbers.items() if given},
+            **{name: self.instants(given, records, work) for name, given in dates.items() if given},
+            **keys,
+            **self.property_values(records, work),
+            PORTFOLIO: Value(values["scope"].data + "/" + values["code"].data),
+            KEYS: Value(sound(joined, first_of(*(key.errors for key in keys.values())))),
+        }
+
+    def review(self, staged: Staged, work: Work) -> None:
+        self._expect_portfolios(staged, work)
+        if self.aggregate_duplicates_by_instrument and len(staged.rows):
+            self._fail_unsummable(staged)
+        self._holding_back(staged, work).review()
+
+    def _holding_back(self, staged: Staged, work: Work) -> HoldingBack:
+        return work.once(HoldingBack, lambda: HoldingBack(staged, self.mode, work))
+
+    def _expect_portfolios(self, staged: Staged, work: Work) -> None:
+        is_strict = self.expect_all_portfolios or EXPECTS_ALL in work.step.hints
+        table = work.run.table(
+            EXPECTED, (receipt for step, receipt in work.earlier.items() if step.key in work.step.feeders)
+        )
+        if table is None:
+            return
+        expected = table.filter(pl.col("is_linked") | is_strict).select(pl.format("{}/{}", "scope", "code")).collect()
+        spools = (spool for spool in (staged.rows, staged.absent) if len(spool))
+        mentioned = {name for spool in spools for name in spool.pick(None, PORTFOLIO)[PORTFOLIO].unique()}
+        if unmentioned := sorted(set(expected.to_series()) - mentioned):
+            (work.error if is_strict else work.note)(
+                f"No record mentions {quoted(unmentioned)}, whose holdings are as they were."
+            )
+
+    @staticmethod
+    def _fail_unsummable(staged: Staged) -> None:
+        for lots in _whole_portfolios(staged.rows):
+            is_huge = pl.any_horizontal(
+                sum_overflows(pl.col(name)).over(HOLDING_KEY) for name in _SUMMED if name in lots
+            )
+            staged.remove("failed", lots.filter(is_huge), f"The sum of this holding's rows {TOO_LARGE}.")
+
+    def write(self, staged: Staged, work: Work) -> None:
+        holding_back, keys = self._holding_back(staged, work), [one.key for one in self.sub_holding_keys]
+        is_guarded = self.max_zeroed_percent is not None or holding_back.empty_source
+        if is_guarded and self.mode == "Set" and not work.run.start.options.force:
+            for lots in chain(_whole_portfolios(staged.rows), holding_back.emptied()):
+                holding_back.hold_wipes(holding_changes(work.book, "Set", lots, keys), self.max_zeroed_percent)
+        emptied = list(holding_back.emptied())
+        if self.effective_at is None:
+            files = [staged.rows.pick(None, FILE)] if len(staged.rows) else []
+            claim_for_run_date((number for rows in (*files, *emptied) for number in rows[FILE].unique()), work)
+        portfolios: set[str] = set()
+        for rows in chain(_whole_portfolios(staged.rows), emptied):
+            lots = _summed(rows) if self.aggregate_duplicates_by_instrument else rows
+            for answer in work.book.write_holdings(self.mode, [lots], keys, self.properties):
+                self.settle([_for_each_row(answer, rows)], work)
+                if answer.verdict in ("accepted", "staged") and answer.rows.height:
+                    work.save(WRITTEN, instants := answer.rows.select(INSTANT_KEY).unique())
+                    portfolios.update(instants[PORTFOLIO] if answer.verdict == "accepted" else ())
+                elif answer.verdict == "refused":
+                    for portfolio, why in answer.rows.unique(PORTFOLIO).select(PORTFOLIO, MESSAGE).iter_rows():
+                        work.error(f"The book refused the holdings of {portfolio}: {why}")
+        if portfolios:
+            work.wrote(
+                f"{'Set' if self.mode == 'Set' else 'Adjusted'} the holdings of {plural(len(portfolios), 'portfolio')}."
+            )
+
+
+def _whole_portfolios(spool: Spool) -> Iterator[pl.DataFrame]:
+    """Batches in which no portfolio is split."""
+    if not len(spool):
+        return
+    sizes = spool.pick(None, PORTFOLIO).group_by(PORTFOLIO).len().sort(PORTFOLIO)
+    for batch in sizes.with_columns(batch=pl.col("len").cum_sum() // _ROWS_A_BATCH).partition_by("batch"):
+        yield spool.pick(pl.col(PORTFOLIO).is_in(batch[PORTFOLIO].implode()))
+
+
+def _summed(rows: pl.DataFrame) -> pl.DataFrame:
+    key = [*HOLDING_KEY, *(["currency"] if "currency" in rows else [])]
+    sums = {name: pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in _SUMMED if name in rows}
+    return rows.group_by(key, maintain_order=True).agg(pl.exclude(*key, *sums).first(), **sums)
+
+
+def _for_each_row(answer: Answer, rows: pl.DataFrame) -> Answer:
+    """A portfolio gets one verdict, which stands for all the records that its lots were made from."""
+    if answer.verdict == "warned":
+        return answer
+    verdicts = answer.rows.select(*INSTANT_KEY, pl.selectors.by_name(MESSAGE, require_all=False)).unique(INSTANT_KEY)
+    return Answer(answer.verdict, rows.filter(~pl.col(FILTERED)).join(verdicts, on=INSTANT_KEY).sort(ROW))

@@ -1,0 +1,90 @@
+"""Writes prices and rates."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, Self
+
+import polars as pl
+
+from airflow_rcf.books.book import QUOTE_KEY, Answer
+from airflow_rcf.books.rules import LUID, as_code, as_currency, as_id, as_text
+from airflow_rcf.expressions.maps import Lookup
+from airflow_rcf.expressions.values import Value, choose
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking.entities import EntitySink
+from airflow_rcf.processors.booking.instruments import LUID_FIELD
+from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.names import Given, fold
+
+_CHOICES = {
+    "provider": "Client, DataScope, Lusid, Edi, TraderMade, FactSet, SIX, Bloomberg, Rimes, ICE, LSEG",
+    "instrument_id_type": f"{LUID}, Figi, RIC, QuotePermId, Isin, CurrencyPair, ClientInternal, Sedol, Cusip",
+    "quote_type": "Price, Spread, Rate, LogNormalVol, NormalVol, ParSpread, IsdaSpread, Upfront, Index, Ratio, Delta, "
+    "PoolFactor, InflationAssumption, DirtyPrice, PrincipalWriteOff, InterestDeferred, InterestShortfall, "
+    "ConstituentWeightFactor, ForwardPrice, DiscountFactor, PrincipalDistributed",
+}
+
+
+class UpsertQuote(EntitySink):
+    """Writes a quote for each series and instant, from its first row in the newest file that has it."""
+
+    aliases: ClassVar = ("UpsertQuotes",)
+    noun = "quotes"
+    newer_file_amends = True
+
+    scope: Given = setting("The quotes' scope.", also=("quoteScope",))
+    provider: Given = setting(f"One of {_CHOICES['provider']}.", Given("Client", is_field=False))
+    price_source: Given | None = setting("The provider's source, such as a venue.", None)
+    instrument_id_type: Given = setting(f"One of {_CHOICES['instrument_id_type']}.", Given(LUID, is_field=False))
+    instrument_id: Given | None = setting("By default, the LUID that the InstrumentResolver found.", None)
+    quote_type: Given = setting(f"One of {_CHOICES['quote_type']}.", Given("Price", is_field=False))
+    field: Given = setting("Such as `bid`, `mid` or `ask`.", Given("mid", is_field=False))
+    effective_at: Given | None = setting("By default, the run date.", None)
+    value: Given = setting("The price or rate.")
+    currency: Given | None = setting("The price's currency.", None)
+    unit: Given | None = setting("In place of `currency`: any other unit, such as `EUR/USD`.", None)
+    scale_factor: Given | None = setting("What the value is to be divided by, such as 100 for a bond.", None)
+
+    def check(self, reading: Reading) -> None:
+        super().check(reading)
+        for name, choices in _CHOICES.items():
+            given: Given = getattr(self, name)
+            if not given.is_field and fold(given.text) not in fold(choices).split(", "):
+                reading.error(self.place(name), f'LUSID takes no quote with "{given.text}". Use one of: {choices}.')
+        if self.currency and self.unit:
+            reading.error(self.place("unit"), 'Give "currency" or "unit", not both.')
+
+    def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
+        if not self.instrument_id and LUID_FIELD in hints and fold(self.instrument_id_type.text) == fold(LUID):
+            return self.model_copy(update={"instrument_id": Given(hints[LUID_FIELD], is_field=True)})
+        if not self.instrument_id:
+            reading.error(self.place(), 'UpsertQuote needs "instrumentIdSource".')
+        return self
+
+    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+        assert self.instrument_id
+        values = {
+            "scope": required(as_code(records[self.scope])),
+            "field": required(as_text(records[self.field])),
+            "effective_at": required(self.instants(self.effective_at, records, work)),
+            "value": required(records[self.value].number),
+        }
+        for name, choices in _CHOICES.items():
+            lookup = Lookup(f"LUSID's list ({choices})", {choice: choice for choice in choices.split(", ")})
+            values[name] = lookup.apply(records[getattr(self, name)].required())
+        # A RIC such as EUR= is no id of LUSID's own.
+        id = records[self.instrument_id]
+        is_ric = (values["instrument_id_type"].data == "RIC").fill_null(False)
+        values["instrument_id"] = required(choose([(is_ric, as_text(id))], as_id(id)))
+        texts = {"price_source": self.price_source, "currency": self.unit}
+        values |= {name: as_text(records[given]) for name, given in texts.items() if given}
+        values |= {"currency": as_currency(records[self.currency])} if self.currency else {}
+        return values | ({"scale_factor": records[self.scale_factor].number} if self.scale_factor else {})
+
+    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+        return [name for name in QUOTE_KEY if name in rows]
+
+    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
+        return work.book.upsert_quotes(rows)

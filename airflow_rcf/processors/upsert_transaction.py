@@ -1,0 +1,151 @@
+"""Writes and cancels transactions."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+import polars as pl
+
+from airflow_rcf.books.book import BUNDLE, Answer
+from airflow_rcf.books.rules import as_currency, as_id, as_text
+from airflow_rcf.expressions.errors import keep, only
+from airflow_rcf.expressions.maps import Lookup
+from airflow_rcf.expressions.syntax import Condition
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.accounts import plural
+from airflow_rcf.flows.columns import ID, LEG
+from airflow_rcf.flows.demands import Demands
+from airflow_rcf.flows.receipt import LEDGER
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.staging import Staged
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking import versions
+from airflow_rcf.processors.booking.sinks import PositionSink, required
+from airflow_rcf.processors.booking.versions import IS_CANCEL, KEY, KEY_HASH
+from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.names import Given
+
+_PRICE_TYPES = ("Price", "Yield", "Spread", "CashFlowPerUnit", "CleanPrice", "DirtyPrice")
+
+
+class UpsertTransaction(Evaluating, PositionSink):
+    """Creates, amends or cancels a transaction for each record."""
+
+    aliases: ClassVar = ("UpsertTransactions",)
+    property_domain = "Transaction"
+    subject = "positions"
+    replayed_by = KEY_HASH
+
+    transaction_id: Given = setting("Its id, unique in the portfolio.")
+    transaction_type: Given = setting("Its type, such as `Buy`.", also=("type",))
+    transaction_date: Given = setting("Its trade date.", also=("tradeDate",))
+    settlement_date: Given | None = setting("By default, the trade date.", None)
+    units: Given = setting("Its quantity.", also=("quantity",))
+    transaction_price: Given | None = setting("Its price.", None, also=("price",))
+    transaction_price_type: Given | None = setting(f"One of {', '.join(_PRICE_TYPES)}.", None, also=("priceType",))
+    total_consideration_amount: Given | None = setting("What settles.", None, also=("totalConsideration", "amount"))
+    total_consideration_currency: Given | None = setting(
+        "The settlement currency. By default, the transaction currency.", None, also=("settlementCurrency", "currency")
+    )
+    transaction_currency: Given | None = setting("The currency of the price.", None)
+    exchange_rate: Given | None = setting("From the transaction currency to the settlement currency.", None)
+    counterparty_id: Given | None = setting("The counterparty's id.", None, also=("counterparty",))
+    source: Given | None = setting("The source in which its type is defined.", None)
+    transaction_group_id: Given | None = setting(
+        "An id that it shares with related transactions.", None, also=("groupId",)
+    )
+    cancel_when: Condition | None = setting("A record that meets this cancels its id.", None)
+
+    def check(self, reading: Reading) -> None:
+        super().check(reading)
+        if not (self.total_consideration_currency or self.transaction_currency):
+            reading.error(self.place(), 'UpsertTransaction needs "totalConsiderationCurrencySource".')
+
+    def demands(self) -> Demands:
+        currencies = self.total_consideration_currency, self.transaction_currency
+        cancels = Demands(cancels=(self.cancel_when,) if self.cancel_when else ()).before(lambda name: [name])
+        return self.position_demands(self.units, self.transaction_type, *currencies) | cancels
+
+    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+        key = self.portfolio_values(records, work) | {"transaction_id": required(as_id(records[self.transaction_id]))}
+        content = self._content(records, work) | self.property_values(records, work)
+        is_cancel = Value(records.flags(False))
+        if self.cancel_when:
+            truth = self.evaluator(records, work).test(self.cancel_when)
+            is_cancel = Value(truth.holds, truth.errors)
+            content = {name: replace(value, errors=only(value.errors, ~truth.holds)) for name, value in content.items()}
+        hashes = pl.DataFrame({name: value.data for name, value in key.items()}).hash_rows()
+        legs = Value(keep(records.frame[ID], records.frame[LEG] > 0))
+        return {**key, IS_CANCEL: is_cancel, **content, KEY_HASH: Value(hashes), BUNDLE: legs}
+
+    def _content(self, records: Records, work: Work) -> dict[str, Value]:
+        traded = required(self.instants(self.transaction_date, records, work))
+        currency = self.total_consideration_currency or self.transaction_currency
+        assert currency
+        values = {
+            "type": required(as_text(records[self.transaction_type])),
+            "luid": self.luids(records, work),
+            "transaction_date": traded,
+            "settlement_date": traded,
+            "units": required(records[self.units].number),
+            "currency": required(as_currency(records[currency])),
+        }
+        if self.settlement_date not in (None, self.transaction_date):
+            values["settlement_date"] = required(self.instants(self.settlement_date, records, work))
+        if self.transaction_currency:
+            values["transaction_currency"] = as_currency(records[self.transaction_currency])
+        if self.transaction_price_type:
+            types = Lookup(f"the price types ({', '.join(_PRICE_TYPES)})", {type: type for type in _PRICE_TYPES})
+            values["price_type"] = types.apply(records[self.transaction_price_type])
+        numbers = {
+            "price": self.transaction_price,
+            "amount": self.total_consideration_amount,
+            "exchange_rate": self.exchange_rate,
+        }
+        texts = {"counterparty_id": self.counterparty_id, "source": self.source, "group_id": self.transaction_group_id}
+        values |= {name: records[given].number for name, given in numbers.items() if given}
+        return values | {name: as_text(records[given]) for name, given in texts.items() if given}
+
+    def review(self, staged: Staged, work: Work) -> None:
+        if len(staged.rows):
+            content = [name for name in staged.rows.none.columns if not name.startswith("rcf:") and name not in KEY]
+            versions.settle_repeats(staged, content, work)
+            versions.fail_twins_of_the_lost(staged, work)
+            staged.keep_legs_together(minds_diverted=True)
+
+    def write(self, staged: Staged, work: Work) -> None:
+        if len(staged.rows):
+            versions.skip_superseded(staged, work)
+        if not len(staged.rows):
+            return
+        cancels = staged.rows.pick(pl.col(IS_CANCEL)) if self.cancel_when else staged.rows.none
+        staged.rows.drop(cancels)
+        with versions.remembering(work) as history:
+
+            def remembered(answers: Iterable[Answer]) -> Iterator[Answer]:
+                for answer in answers:
+                    if answer.verdict in ("accepted", "staged"):
+                        history.add(answer.rows)
+                    yield answer
+
+            if cancels.height:
+                count = self.settle(remembered(work.book.cancel_transactions(cancels)), work)
+                work.wrote(f"Cancelled {plural(count, 'transaction')}.")
+            resumed = self.settle(remembered(self._resume(staged, cancels, work)), work)
+            count = self.settle(remembered(work.book.upsert_transactions(staged.rows, self.properties)), work)
+        if count + resumed:
+            work.wrote(f"Wrote {plural(count + resumed, 'transaction')}.")
+
+    @staticmethod
+    def _resume(staged: Staged, cancels: pl.DataFrame, work: Work) -> Iterator[Answer]:
+        """What the book accepted from an interrupted attempt is not sent again, unless it has just been cancelled."""
+        ledger = work.run.table(LEDGER, [work.interrupted] if work.interrupted else [])
+        if ledger is None:
+            return
+        loaded = ledger.filter(pl.col("kind") == "loaded").select(ID, LEG).collect()
+        for rows in staged.rows:
+            done = rows.join(loaded, on=[ID, LEG], how="semi").join(cancels, on=KEY, how="anti")
+            staged.rows.drop(done)
+            yield Answer("accepted", done)

@@ -1,0 +1,98 @@
+"""Creates tasks in the Workflow Service."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Annotated
+
+import polars as pl
+from pydantic import BeforeValidator
+
+from airflow_rcf.books.book import FIELD, Answer, Field
+from airflow_rcf.books.rows import named, spelled
+from airflow_rcf.books.rules import Code
+from airflow_rcf.expressions.syntax import Condition
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.columns import ROW
+from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking.entities import EntitySink, FieldMapping, check_distinct
+from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.settings.keys import setting
+from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.names import fold
+
+
+class Offset(Settings):
+    """A time after the run date."""
+
+    label = "A due date offset"
+
+    days: int = setting("Days.", 0, ge=-3660, le=3660)
+    hours: int = setting("Hours.", 0, ge=-87840, le=87840)
+
+
+def _as_days(given: object) -> object:
+    return {"days": given} if isinstance(given, int | str) else given
+
+
+class Workflow(Evaluating, EntitySink):
+    """Creates a task for each record that meets the condition. Running a date again creates no second task."""
+
+    noun = "tasks"
+
+    continue_after_sink: bool = setting("Pass the records on, whether or not they made a task.", True)
+    task_definition_scope: Code = setting("The task definition's scope.")
+    task_definition_code: Code = setting("The task definition's code.")
+    condition: Condition | None = setting("Empty means always.", None)
+    field_mappings: list[FieldMapping] = setting("The task's fields. Each is read as its definition's type.", [])
+    skip_unknown_fields: bool = setting("Leave out the fields that the task definition lacks.", False)
+    trigger: str | None = setting("A trigger to fire as each task is created.", None)
+    initial_state: str | None = setting("Has no effect: LUSID's API takes none. Use `trigger`.", None)
+    assignee: str | None = setting("Has no effect: LUSID's API takes none. Map a field.", None, also=("assignTo",))
+    due_date_offset: Annotated[Offset | None, BeforeValidator(_as_days)] = setting(
+        "The due date, as `days` and `hours` after the run date. It needs `dueDateField`.", None
+    )
+    due_date_field: Code | None = setting("The task field that takes the due date.", None)
+
+    def check(self, reading: Reading) -> None:
+        super().check(reading)
+        check_distinct(reading, self.field_mappings, "target")
+        lacking = {
+            "initial_state": ("an initial state", 'Name the "trigger" that leads to it.'),
+            "assignee": ("an assignee", 'Put it in a task field with "fieldMappings".'),
+        } | ({} if self.due_date_field else {"due_date_offset": ("a due date", 'Name a task field in "dueDateField".')})
+        for name, (what, advice) in lacking.items():
+            if getattr(self, name):
+                reading.warn(self.place(name), f"LUSID's API has no place for {what}, so this has no effect. {advice}")
+
+    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+        if self.condition:
+            truth = self.evaluator(records, work).test(self.condition)
+            records.fail(truth.errors)
+            records.filter_out(truth.fails)
+        fields = work.once(Field, lambda: work.book.task_fields(self.task_definition_scope, self.task_definition_code))
+        mappings = self.field_mappings
+        if self.skip_unknown_fields and not work.run.site.local_folder:  # a local book takes any field
+            mappings = [one for one in mappings if fold(one.target) in {fold(field.name) for field in fields}]
+        values = self.field_values(mappings, fields or [Field(one.target) for one in mappings], records, work)
+        if self.due_date_field:
+            start, offset = self.instants(None, records, work), self.due_date_offset or Offset()
+            due = start.data + timedelta(days=offset.days, hours=offset.hours)
+            values[FIELD + self.due_date_field] = replace(start, data=due)
+        return values | {"correlation_id": records.constant(None)}
+
+    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+        return [ROW]
+
+    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
+        """A task is known by its run date and its fields, not its line: a file may be sent again in another order."""
+        origin = [work.run.dataflow_id, work.step.key, str(work.run.start.dates.run_date)]
+        texts = [spelled(rows, name) for name in sorted(named(rows, FIELD).values())]
+        repeat = pl.int_range(pl.len()).over(texts) if texts else pl.int_range(pl.len())
+        facts = (json.dumps([*origin, *row]).encode() for row in rows.select(repeat, *texts).iter_rows())
+        ids = pl.Series("correlation_id", [f"rcf-{hashlib.sha256(each).hexdigest()[:32]}" for each in facts])
+        scope, code = self.task_definition_scope, self.task_definition_code
+        return work.book.create_tasks(scope, code, rows.with_columns(ids), self.trigger)

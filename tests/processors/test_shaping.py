@@ -1,0 +1,142 @@
+"""MapTransform, DQCheck, Merge, Deduplication and Python."""
+
+from decimal import Decimal
+
+import polars as pl
+import pytest
+from harness import (
+    APPLE,
+    BP,
+    csv,
+    find_instruments,
+    find_portfolios,
+    load_holdings,
+    pipeline,
+    positions,
+    processor,
+    read,
+    write,
+)
+
+
+def through(desk, step, text, **config):
+    run = desk.run(pipeline(read(**config), step, write()), text)
+    return run, desk.exported()
+
+
+def test_mappings_happen_at_once_and_keep_their_places(desk):
+    mappings = [
+        {"source": "A", "target": "B"},
+        {"source": "B", "target": "A"},
+        {"source": "c", "target": "D", "transform": "trim"},
+    ]
+    step = processor("MapTransform", mappings=mappings, valueSources=[{"name": "E", "expression": "concat(C, D)"}])
+    _, (row,) = through(desk, step, csv("A,B,C,Z", "1,2, 3,4"))
+    assert list(row.items()) == [("A", "2"), ("B", "1"), ("D", "3"), ("Z", "4"), ("E", " 33")]
+
+
+def test_the_decimal_separator_applies_to_the_file_and_not_to_the_definition(desk):
+    sources = [{"name": "Rate", "value": "1.5"}, {"name": "Cost", "mathematicalExpression": "Qty * Rate"}]
+    _, rows = through(desk, processor("MapTransform", valueSources=sources), "Qty;X\n1.000,5;1\n", decimalSeparator=",")
+    assert rows[0]["Cost"] == Decimal("1500.75")
+
+
+def test_a_default_replaces_a_failed_value_with_a_warning(desk):
+    step = processor(
+        "MapTransform", valueSources=[{"name": "N", "mathematicalExpression": "A * 1", "defaultValue": "0"}]
+    )
+    run, rows = through(desk, step, csv("A,B", "x,1", ",1"))
+    assert [row["N"] for row in rows] == ["0", "0"]
+    assert [(one["outcome"], one["line"]) for one in run.problems] == [("warning", 2)]
+
+
+def test_other_types_pass_through_in_place(desk):
+    tag = processor("MapTransform", recordTypeMappings=[{"recordType": "Big", "condition": "A gt 5"}])
+    double = processor(
+        "MapTransform",
+        recordTypeFilter="big",
+        passThroughUnmatched=True,
+        recordExpansions=[{"tagField": "T", "emit": ["x", "y"]}],
+    )
+    desk.run(pipeline(read(), tag, double, write()), csv("A,_Filtered", "1,", "7,", "2,", "9,true"))
+    assert [(row["A"], row["T"]) for row in desk.exported()] == [("1", None), ("7", "x"), ("7", "y"), ("2", None)]
+
+
+def test_failed_records_also_leave_by_their_own_output(desk):
+    rules = [{"name": "size", "check": "Range", "field": "A", "max": 5}, {"check": "UniqueInBatch", "field": "B"}]
+    steps = [processor("DQCheck", writes=["good", "bad"], rules=rules), write(), write("/bad.json", reads=["bad"])]
+    run = desk.run(pipeline(read(rowIdentifierField="B"), *steps), csv("A,B", "1,p", "9,q", ",p", ",r"))
+    assert run.failures == {
+        3: '[q] Rule "size" failed: A "9" is not at most 5.',
+        4: '[p] Rule "UniqueInBatch" failed: B "p" has come before.',
+    }
+    assert [row["_DQErrors"][:9] for row in desk.exported("bad.json")] == ['Rule "siz', 'Rule "Uni']
+
+
+def test_behind_a_merge_a_field_must_come_from_some_file(desk):
+    steps = [read("/a.csv", writes=["a"]), read("/b.csv", writes=["b"]), processor("Merge", ["a", "b"])]
+    files = {"a.csv": csv("Key,Left", "1,l"), "b.csv": csv("KEY,Right", "2,r")}
+    assert desk.run(pipeline(*steps, write(columnOrder=["key", "Right"])), files).counts == {"loaded": 2}
+    assert '"Right"' in desk.run(pipeline(*steps, write(columnOrder=["Rihgt"]))).report.errors[0]
+
+
+@pytest.mark.parametrize("versions", [("9", "10", "2"), ("2-Feb-2026", "1-Mar-2026", "3-Jan-2026"), ("v9", "v10", "a")])
+def test_deduplication_ranks_numbers_and_dates_as_such(desk, versions):
+    step = processor("Deduplication", keyFields=["K"], orderBy="V", keep="Last")
+    run, rows = through(desk, step, csv("K,V", *(("k", version) for version in versions), ",x", ",x"))
+    assert [row["V"] for row in rows] == [versions[1], "x", "x"]
+    assert run.counts == {"loaded": 3, "skipped": 2}
+
+
+def test_deduplication_does_not_choose_when_a_version_is_lost(desk):
+    steps = [
+        processor("DQCheck", rules=[{"check": "Required", "field": "V"}]),
+        processor("Deduplication", keyFields=["K"]),
+    ]
+    assert desk.run(pipeline(read(), *steps, write()), csv("K,V", "a,1", "a,", "b,1")).counts == {
+        "loaded": 1,
+        "failed": 1,
+        "pending": 1,
+    }
+
+
+def with_pandas(frame, factor):
+    frame = frame[frame["A"] != "skip"].assign(Scaled=lambda rows: rows["B"].astype(float) * float(factor))
+    return frame.assign(_Error=frame["A"].where(frame["A"] == "bad")).drop(columns="B")
+
+
+def with_polars(frame: pl.DataFrame):
+    return pl.concat([frame, frame.head(1)]).with_columns(pl.col("Account").str.to_uppercase())
+
+
+def losing_track(frame):
+    return frame[["A"]]
+
+
+def test_a_python_step_keeps_the_accounting(desk):
+    step = processor("Python", function=f"{__name__}:with_pandas", parameters={"factor": 0.5})
+    run, rows = through(desk, step, csv("A,B", "007,0.2", "skip,1", "bad,1"))
+    assert (run.counts, run.failures) == ({"loaded": 1, "skipped": 1, "failed": 1}, {4: "bad"})
+    assert rows == [{"A": "007", "Scaled": Decimal("0.1")}]
+    run = desk.run(pipeline(read(), processor("Python", function=f"{__name__}:losing_track"), write()))
+    assert (run.counts, "_Record" in run.said) == ({"pending": 3}, True)
+
+
+def test_what_a_python_step_would_have_made_of_a_lost_row_is_unknown(desk):
+    check = processor("DQCheck", rules=[{"check": "Required", "field": "Qty"}])
+    steps = [check, processor("Python", function=f"{__name__}:with_polars"), find_portfolios(), find_instruments()]
+    definition = pipeline(read(), *steps, load_holdings())
+    assert desk.run(definition, positions(("growth", APPLE, 1), ("OLD", BP, ""))).counts == {"failed": 1, "pending": 1}
+    desk.run(definition, positions(("growth", APPLE, 1)))
+    assert desk.held == {("GROWTH", APPLE): 2}
+
+
+def test_a_row_that_may_be_in_any_group_holds_all_and_says_so(desk):
+    definition = pipeline(read(), processor("Deduplication", keyFields=["K"]), write(), maxErrors=1)
+    run = desk.run(definition, csv("K,V", "a,1", "b,2,3"))
+    assert (run.status, run.counts) == ("Errored", {"failed": 1, "pending": 1})
+
+
+def test_a_filter_does_not_take_an_empty_value_for_a_small_one(desk):
+    for condition, outcome in (("A gt 0", "failed"), ("A exists and A gt 0", "skipped")):
+        assert through(desk, processor("Filter", keepWhen=condition), csv("A,B", ",1"))[0].counts == {outcome: 1}
