@@ -1,0 +1,1 @@
+"""JSON to a checked `Dataflow`: dialects, wiring, and which fields are read."""

@@ -1,0 +1,108 @@
+"""Works out, without data, where each field comes from and how long it is needed."""
+
+from dataclasses import dataclass, field, replace
+
+from airflow_rcf.flows.demands import Demands
+from airflow_rcf.flows.step import Link, Needs, Step
+from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.names import fold
+
+
+@dataclass(frozen=True)
+class _Supply:
+    """What is known of a flow's fields. Names are folded."""
+
+    suppliers: frozenset[Step] = frozenset()
+    """The sources behind it, and the steps that add fields of their own choosing."""
+    surely: frozenset[str] = frozenset()
+    maybe: frozenset[str] = frozenset()
+    gone: dict[str, str] = field(default_factory=dict)
+    """Each field that was renamed, and how."""
+
+
+def trace_fields(steps: list[Step], reading: Reading) -> None:
+    by_key = {step.key: step for step in steps}
+    supplies: dict[str, _Supply] = {}
+    offered: dict[str, dict[str, str]] = {}
+    for step in steps:
+        for key, port in reversed(step.inputs):
+            by_key[key].read_ports.add(port)
+            step.hints |= offered[key]
+            step.feeders |= {key} if by_key[key].processor.is_source else {key, *by_key[key].feeders}
+        step.processor = processor = step.processor.adopt(step.hints, reading)
+        offered[step.key] = {**({} if processor.is_source else step.hints), **processor.offers(step.hints)}
+        supply = _joined([supplies[link.step] for link in step.inputs])
+        _attribute_reads(step, supply, reading)
+        supplies[step.key] = supply = _after(step, supply)
+        if step.persists and not processor.is_sink:
+            for supplier in supply.suppliers:
+                supplier.is_read_whole = True
+    _set_needs(steps, by_key)
+
+
+def _reads(step: Step) -> list[str]:
+    return list(dict.fromkeys(map(str, [*step.processor.reads(), *filter(None, [step.sort_key])])))
+
+
+def _joined(supplies: list[_Supply]) -> _Supply:
+    if not supplies:
+        return _Supply()
+    return _Supply(
+        frozenset().union(*(supply.suppliers for supply in supplies)),
+        frozenset.intersection(*(supply.surely for supply in supplies)),
+        frozenset().union(*(supply.maybe for supply in supplies)),
+        {name: how for name, how in supplies[0].gone.items() if all(name in supply.gone for supply in supplies)},
+    )
+
+
+def _attribute_reads(step: Step, supply: _Supply, reading: Reading) -> None:
+    step.suppliers = [supplier.key for supplier in supply.suppliers]
+    for supplier in supply.suppliers:
+        supplier.is_read_whole |= step.processor.reads_all
+    for name in _reads(step):
+        if fold(name) in supply.gone:
+            reading.error(step.place, f'{step.name} reads "{name}", which {supply.gone[fold(name)]}.')
+        elif fold(name) not in supply.surely:
+            is_certain = len(supply.suppliers) == 1 and fold(name) not in supply.maybe
+            for supplier in supply.suppliers:
+                listed = supplier.required if is_certain else supplier.wanted
+                listed.extend({name} - set(listed))
+            if fold(name) not in supply.maybe:
+                step.unsure.append(name)
+
+
+def _after(step: Step, supply: _Supply) -> _Supply:
+    processor = step.processor
+    if processor.is_source:
+        return _Supply(frozenset([step]))
+    written = frozenset(map(fold, processor.writes()))
+    supply = replace(supply, maybe=supply.maybe | written | set(map(fold, processor.may_write())))
+    gone = {
+        name: how for name, how in supply.gone.items() if name not in written | set(map(fold, processor.may_write()))
+    }
+    if processor.adds_unknown_fields:
+        return replace(supply, suppliers=supply.suppliers | {step}, surely=supply.surely | written, gone={})
+    if processor.pass_through_unmatched and processor.record_type_filter:
+        return replace(supply, gone=gone)
+    gone |= {fold(old): f'{step.name} has renamed to "{new}"' for old, new in processor.renames().items()}
+    return replace(supply, surely=supply.surely | written, gone=gone)
+
+
+def _set_needs(steps: list[Step], by_key: dict[str, Step]) -> None:
+    needs: dict[Link, Needs] = {}
+    for step in reversed(steps):
+        ports = step.processor.ports
+        step.output_needs = {port: needs[link] for port in ports if (link := Link(step.key, port)) in needs}
+        if step.persists:
+            step.output_needs[ports[0]] = None
+        step.input_needs = None if step.processor.reads_all else frozenset(map(fold, _reads(step)))
+        for later in () if step.processor.is_source else step.output_needs.values():
+            step.input_needs = _union(step.input_needs, later)
+        onward = Demands() if step.processor.is_source else step.demands
+        for link in step.inputs:
+            by_key[link.step].demands |= onward.before(step.processor.made_from) | step.processor.demands()
+            needs[link] = _union(needs.get(link, frozenset()), step.input_needs)
+
+
+def _union(one: Needs, other: Needs) -> Needs:
+    return None if one is None or other is None else one | other
