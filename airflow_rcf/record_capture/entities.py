@@ -1,0 +1,104 @@
+"""Writing quotes, legal entities and relational datasets."""
+
+from collections.abc import Callable
+from typing import Any
+
+from airflow_rcf.record_capture.checks import both
+from airflow_rcf.record_capture.load_controls import (
+    Identifier,
+    LegalEntitiesLoadControl,
+    QuotesLoadControl,
+    RelationalDatasetsLoadControl,
+)
+from airflow_rcf.record_capture.task import Config, Load, property_mapping
+
+
+def _quotes(load: Load, flow: str, control: QuotesLoadControl) -> None:
+    load.write(
+        "UpsertQuote",
+        "Quotes",
+        flow,
+        control,
+        scopeSource=control.scope_source_name,
+        providerSource=control.provider_source_name,
+        instrumentIdTypeSource=control.instrument_id_type_source_name,
+        instrumentIdSource=control.instrument_id_source_name,
+        quoteTypeSource=control.quote_type_source_name,
+        fieldSource=control.field_source_name,
+        effectiveAtSource=control.effective_date_source_name,
+        valueSource=control.price_value_source_name,
+        currencySource=control.currency_source_name,
+    )
+
+
+def _legal_entities(load: Load, flow: str, control: LegalEntitiesLoadControl) -> None:
+    """A sink needs its main identifier, so each takes the rows whose first filled identifier is its own."""
+    identifiers = control.identifiers
+    for at, one in enumerate(identifiers):
+        name, rows = "LegalEntities" + f"-{at + 1}" * (at > 0), flow
+        if identifiers[1:]:
+            is_own = both(
+                *(f"not {_is_filled(other)}" for other in identifiers[:at]), one is identifiers[-1] or _is_filled(one)
+            )
+            rows = load.add("Filter", f"{name}-rows", flow, one, keepWhen=is_own)
+        main, *others = map(_keyed, identifiers[at:])
+        load.write(
+            "UpsertLegalEntities",
+            name,
+            rows,
+            control,
+            identifierScope=main["scope"],
+            identifierType=main["type"],
+            identifierValueSource=main["source"],
+            additionalIdentifiers=others,
+            displayNameSource=control.display_name_source_name,
+            descriptionSource=control.description_source_name,
+            propertyMappings=list(map(property_mapping, control.properties)),
+        )
+
+
+def _is_filled(identifier: Identifier) -> str:
+    return f"[{identifier.identifier_value_source_name}] exists"
+
+
+def _keyed(identifier: Identifier) -> Config:
+    _, scope, type = identifier.identifier_type.split("/")
+    return {"scope": scope, "type": type, "source": identifier.identifier_value_source_name}
+
+
+def _datasets(load: Load, flow: str, control: RelationalDatasetsLoadControl) -> None:
+    fields = control.value_fields_map | control.meta_data_fields_map
+    load.write(
+        "UpsertRelationalDatasets",
+        "RelationalDatasets",
+        flow,
+        control,
+        scope=control.relational_dataset_definition_scope,
+        code=control.relational_dataset_definition_code,
+        dataSeriesScopeSource=control.series_scope_source_name,
+        entityTypeSource=control.entity_type_source_name,
+        identifierScopeSource=control.entity_identifier_scope_source_name,
+        **_first_identifier(load, control.identifiers),
+        effectiveAtSource=control.effective_at_source_name,
+        columnDefinitions=[{"name": name} for name in fields],
+        columnMappings=[{"source": source, "target": name} for name, source in fields.items()],
+    )
+
+
+def _first_identifier(load: Load, identifiers: list[Identifier]) -> Config:
+    if not identifiers:
+        return {}
+    first, sources = identifiers[0], [one.identifier_value_source_name for one in identifiers]
+    if not identifiers[1:]:
+        return {"identifierType": first.identifier_type, "identifierValueSource": sources[0]}
+    types = [{"condition": _is_filled(one), "result": one.identifier_type} for one in identifiers]
+    value = load.derive("Entity identifier", first, valueSources=sources, valueConversion="FirstNonEmpty")
+    type = load.derive("Entity identifier type", first, logicalExpressions=types)
+    return {"identifierValueSource": value, "identifierTypeSource": type}
+
+
+WRITERS: dict[str, Callable[[Load, str, Any], None]] = {
+    "Quotes": _quotes,
+    "LegalEntities": _legal_entities,
+    "RelationalDatasets": _datasets,
+}

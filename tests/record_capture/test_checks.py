@@ -1,0 +1,105 @@
+"""DQ checks, filters and workflow tasks."""
+
+from harness import APPLE, BP
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+RESULTS = ("Pass", "Fail", "SkipWithMessage", "SkipSilently")
+CONDITIONS = {
+    "": lambda n: True,
+    'QtyValue gt "4"': lambda n: n > 4,
+    'QtyValue eq "2" OR QtyValue eq "6"': lambda n: n in (2, 6),
+    'QtyValue gte "3" AND QtyValue lt "6"': lambda n: 3 <= n < 6,
+}
+CASES = st.lists(st.tuples(st.sampled_from(list(CONDITIONS)), st.sampled_from(RESULTS)), min_size=1, max_size=3)
+
+
+def row_by_row(checks, number):
+    """The names of the checks that fail the row, and of the one that skips it with a message."""
+    failed = []
+    for at, cases in enumerate(checks):
+        result = next((result for condition, result in cases if CONDITIONS[condition](number)), "Fail")
+        if result.startswith("Skip"):
+            return failed, at if result == "SkipWithMessage" and not failed else None, True
+        failed += [at] * (result == "Fail")
+    return failed, None, False
+
+
+@settings(max_examples=15, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(CASES, min_size=1, max_size=4))
+def test_any_list_of_checks_means_what_it_would_row_by_row(feed, checks):
+    mapping = feed.mapping(
+        DQChecks=[feed.check(f"C{at}", *cases, Message=f"<{at}>") for at, cases in enumerate(checks)]
+    )
+    rows = feed.rows(*(("G", APPLE, n, "2026-03-02", "Buy", f"T{n}") for n in range(1, 8)))
+    outcome, loaded = feed.run(feed.spec("Transactions"), mapping, rows), 0
+    for number in range(1, 8):
+        failed, skipper, is_skipped = row_by_row(checks, number)
+        said = [(one["outcome"], one["message"]) for one in outcome.problems if one["line"] == number + 1]
+        named = [(kind, at) for kind, message in said for at in range(4) if f"<{at}>" in message]
+        assert named == [("failed", at) for at in failed] + [("skipped", skipper)] * (skipper is not None)
+        loaded += not failed and not is_skipped
+    assert outcome.counts.get("loaded", 0) == loaded
+
+
+def test_a_check_guards_a_value_map_and_messages_carry_the_row_id(feed):
+    mapping = feed.mapping(
+        [{"Name": "TypeValue", "ColumnReferences": ["KindColumn"], "ValueMapName": "TypeMap"}],
+        transactions={"TransactionTypeSourceName": "TypeValue"},
+        ValueMaps=[{"Name": "TypeMap", "Map": {"B": "Buy"}}],
+        RowIdentificationSourceName="NoteValue",
+        DQChecks=[feed.check("Known", ("KindValue InMapKeys TypeMap", "Pass"), ("", "SkipWithMessage"))],
+    )
+    rows = feed.rows(
+        *(("G", APPLE, n, "2026-03-02", kind, f"T{at}") for at, (n, kind) in enumerate(["1B", "2X", "xB"]))
+    )
+    outcome = feed.run(feed.spec("Transactions", MaxIngestionFailures=1), mapping, rows)
+    assert (outcome.status, feed.desk.traded) == ("Completed", {"T0": 1})
+    assert "[T1] Skipped by Known." in outcome.said
+    assert outcome.failures[4].startswith('[T2] QtyValue "x"')
+
+
+def test_a_row_that_failed_is_not_filtered_out_of_a_set(feed):
+    needs_quantity = feed.check("Filled", ('QtyValue neq ""', "Pass"))
+    only_open = feed.check("Open", ('QtyValue gt "0"', "Pass"), ("", "SkipSilently"))
+    spec = feed.spec("Holdings", MaxIngestionFailures=5)
+    feed.run(spec, files=feed.rows(("G", APPLE, 1), ("G", BP, 2)))
+    for mapping in (
+        feed.mapping(DQChecks=[needs_quantity, only_open]),
+        feed.mapping(DQChecks=[needs_quantity], holdings={"Filter": [only_open]}),
+    ):
+        assert feed.run(spec, mapping, feed.rows(("G", APPLE, 5), ("G", BP, ""))).status == "Errored"
+        assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
+
+
+def test_a_filter_is_for_its_own_load_control_and_comes_before_any_look_up(feed):
+    def only(kind):
+        return {"Filter": [feed.check("Kind", (f'KindValue eq "{kind}"', "Pass"), ("", "SkipSilently"))]}
+
+    rows = feed.rows(("G", APPLE, 1), ("G", BP, 2, "2026-03-02", "Held"), ("", "none", "n/a", "", "Total"))
+    mapping = feed.mapping(holdings=only("Held"), transactions=only("Buy"))
+    outcome = feed.run(feed.spec("Holdings", "Transactions"), mapping, rows)
+    assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 2, "skipped": 1})
+    assert (feed.desk.held, feed.desk.traded) == ({("GROWTH", BP): 2}, {"T1": 1})
+
+
+def test_a_task_is_raised_once_for_each_of_our_rows_that_fails_a_check(feed):
+    checks = [feed.check("Fund", ('FundValue neq ""', "Pass")), feed.check("Size", ('QtyValue lt "9"', "Pass"))]
+    mapping = feed.mapping(DQChecks=checks, RowIdentificationSourceName="NoteValue")
+    feed.desk.seed({"portfolios": [feed.fund("TWIN", "G")]})
+    spec = feed.spec("Transactions", WorkflowTaskScope="Ops", WorkflowTaskCode="Fix", MaxIngestionFailures=2)
+    given = [("G", 1), ("G", 9), ("", 1), ("OTHER", 9)]
+    rows = feed.rows(*((code, APPLE, n, "2026-03-02", "Buy", f"T{at}") for at, (code, n) in enumerate(given)))
+    for _ in range(2):
+        outcome = feed.run(spec, mapping, rows)
+    assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 1, "skipped": 1, "failed": 2})
+    assert sorted((task["fields"] for task in feed.desk.table("tasks")), key=lambda fields: fields["RowId"]) == [
+        {"FileReference": "positions", "Message": 'Rule "Size" failed: QtyValue is "9".', "RowId": "T1"},
+        {"FileReference": "positions", "Message": 'Rule "Fund" failed: FundValue is "".', "RowId": "T2"},
+    ]
+
+
+def test_choices_ignore_case(feed):
+    mapping = feed.mapping(CsvSeparator="comma", DQChecks=[feed.check("All", ("", "pass"))])
+    feed.run(feed.spec("HOLDINGS", DataReaderType="csvreader"), mapping, feed.rows(("G", APPLE, 1)))
+    assert feed.desk.held == {("GROWTH", APPLE): 1}
