@@ -1,0 +1,1 @@
+"""Loads a dataflow, starts and runs it, and writes the report."""

@@ -1,0 +1,1 @@
+"""A first definition, from a sample file."""

@@ -1,0 +1,72 @@
+"""Finding a run in the store, and reading what it made."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from airflow_rcf.expressions.errors import first_of
+from airflow_rcf.expressions.fields import Fields, stack
+from airflow_rcf.flows.columns import ACCOUNTING, IS_LIVE
+from airflow_rcf.flows.dataframes import ERROR_FIELD, to_user
+from airflow_rcf.flows.flow import read_part
+from airflow_rcf.flows.store import Store
+from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.starting import read_start, resume_run, run_folder
+from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.settings.errors import Stop, suggest
+from airflow_rcf.settings.names import fold
+
+
+def find_run(store: Store, name: str | None = None) -> str:
+    """The folder of a run that has a report: the latest of all, of a DAG id or of a definition, or one by its id."""
+    if name and name.endswith(".json") and Path(name).is_file():
+        name = load_dataflow(Path(name)).id
+    folders = [key.removesuffix("/report.json") for key in store.keys("runs") if key.split("/")[3:] == ["report.json"]]
+    found = [
+        one
+        for one in folders
+        if not name or name in (one, one.split("/")[1]) or one == run_folder(one.split("/")[1], name)
+    ]
+    if not found:
+        known = {part for one in folders for part in one.split("/")[1:]}
+        raise Stop(
+            f'There is no finished run of "{name}".{suggest(name, known)}' if name else "No run has finished yet."
+        )
+    return max(found, key=lambda folder: read_start(store, folder).began)
+
+
+def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, as_polars: bool = False) -> Any:
+    """The records that a processor persisted, as a pandas DataFrame or a Polars one.
+
+    `flow` is the flow's name or the processor's. By default the run is the calling task's own; with only a `dag_id`,
+    it is that DAG's latest. A value that could not be worked out is null, with the reason in `_Error`.
+    """
+    store = configured_store()
+    if dag_id is None:
+        from airflow.sdk import get_current_context
+
+        dag_id, run_id = get_current_context()["dag"].dag_id, run_id or get_current_context()["run_id"]
+    run = resume_run(store, run_folder(dag_id, run_id) if run_id else find_run(store, dag_id), Path())
+    names = {
+        name: step
+        for step in run.steps
+        for name in (step.key, step.name, *filter(None, [step.flow_names.get(step.processor.ports[0])]))
+    }
+    if (step := next((step for name, step in names.items() if fold(name) == fold(flow)), None)) is None:
+        raise Stop(f'{dag_id} has no flow or processor "{flow}".{suggest(flow, names)}')
+    if not step.persists:
+        raise Stop(
+            f"{step.name} keeps only the fields that later steps read. Set its outputMode to PersistAndContinue."
+        )
+    receipt = run.receipts([*run.ancestors(step), step]).get(step)
+    if receipt is None or receipt.stop:
+        raise Stop(f"{step.name} has not finished in {run.folder}.")
+    stored = receipt.flows[step.processor.ports[0]]
+    none = pl.DataFrame(schema={**dict.fromkeys(stored.names, pl.String), **ACCOUNTING})
+    records = Fields(stack([read_part(store, part, None) for part in stored.parts] or [none]).filter(IS_LIVE))
+    errors = first_of(*(records[name].errors for name in records.names))
+    frame = records.frame[records.names]
+    return to_user(
+        frame if errors is None or not errors.count() else frame.with_columns(errors.alias(ERROR_FIELD)), as_polars
+    )

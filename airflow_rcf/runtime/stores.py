@@ -1,0 +1,19 @@
+"""The store that Airflow's configuration names."""
+
+from pathlib import Path
+
+from airflow_rcf.flows.s3_store import S3Store
+from airflow_rcf.flows.store import LocalStore, Store
+from airflow_rcf.settings.errors import Stop
+
+
+def configured_store() -> Store:
+    from airflow.sdk import conf
+
+    place = conf.get("rcf", "store")
+    if place.startswith("s3://"):
+        return S3Store(place, conf.get("rcf", "store_connection_id"))
+    # Each of Airflow's processes would find a relative path somewhere else.
+    if not (folder := Path(place.removeprefix("file://")).expanduser()).is_absolute():
+        raise Stop(f'Airflow\'s setting [rcf] store is "{place}". Give an absolute path, or s3://bucket/prefix.')
+    return LocalStore(folder)

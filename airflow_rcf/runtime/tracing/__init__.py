@@ -1,0 +1,1 @@
+"""Following one record through a finished run."""

@@ -1,0 +1,119 @@
+"""Dry runs, and replaying mended records."""
+
+import pytest
+from harness import (
+    APPLE,
+    BP,
+    NESTLE,
+    find_instruments,
+    find_portfolios,
+    load_holdings,
+    load_trades,
+    pipeline,
+    positions,
+    processor,
+    read,
+    trades,
+    write,
+)
+
+from airflow_rcf.runtime.failed import failed_csv
+from airflow_rcf.settings.errors import Stop
+
+HOLDINGS = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())
+TRADES = pipeline(read(), find_portfolios(), find_instruments(), load_trades(cancelWhen="Qty eq 'void'"))
+
+
+def failed(desk, run):
+    return failed_csv(desk.store, run.report.folder).decode("utf-8-sig")
+
+
+def test_a_held_back_portfolio_loads_whole_for_its_own_date(desk):
+    first = desk.run(HOLDINGS, positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "=2o"), ("INCOME", BP, 3)))
+    assert "'=2o" in failed(desk, first)
+    again = desk.run(
+        HOLDINGS, "tomorrow's file", replay=failed(desk, first).replace("'=2o", "20"), run_date="2026-03-09"
+    )
+    assert (again.status, again.counts) == ("Completed", {"loaded": 2, "skipped": 1})
+    assert desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 20, ("INCOME", BP): 3}
+    assert {row["effectiveAt"][:10] for row in desk.table("holdings")} == {"2026-03-02"}
+
+
+def test_a_row_moved_to_a_portfolio_that_loaded_does_not_wipe_it(desk):
+    first = desk.run(HOLDINGS, positions(("GROWTH", BP, "x"), ("INCOME", APPLE, 3)))
+    desk.run(HOLDINGS, replay=failed(desk, first).replace(f"GROWTH,{BP},x", f"INCOME,{BP},2"))
+    assert desk.held == {("INCOME", APPLE): 3, ("INCOME", BP): 2}
+
+
+def test_records_can_be_mended_a_few_at_a_time_or_dropped(desk):
+    first = desk.run(TRADES, trades(("A", 1), ("B", "two"), ("C", "three"), ("D", "4,0")))
+    second = desk.run(TRADES, replay=failed(desk, first).replace(",two,", ",2,"))
+    assert (second.counts, list(second.failures)) == ({"loaded": 1, "skipped": 1, "failed": 2}, [4, 5])
+    third = desk.run(TRADES, replay=failed(desk, second).replace(",three,", ",3,").replace(",,D,", ",drop,D,"))
+    assert (third.status, third.counts) == ("Completed", {"loaded": 1, "skipped": 3})
+    assert desk.traded == {"A": 1, "B": 2, "C": 3}
+
+
+def test_a_mended_cancel_does_not_undo_the_rebooking_below_it(desk):
+    first = desk.run(TRADES, trades(("A", "viod"), ("A", 2)))
+    desk.run(TRADES, replay=failed(desk, first).replace(",viod,", ",void,"))
+    assert desk.traded == {"A": 2}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        (",007,", ",7,", "as a spreadsheet would"),
+        ("runs/feed/", "runs/other/", "one run of feed"),
+        ("_Record", "Id", "_Record"),
+    ],
+)
+def test_a_damaged_replay_file_loads_nothing(desk, old, new, why):
+    text = failed(desk, desk.run(TRADES, trades(("007", "x")))).replace(",x,", ",1,").replace(old, new)
+    try:
+        said = desk.run(TRADES, replay=text).said
+    except Stop as error:
+        said = str(error)
+    assert (why in said, desk.traded) == (True, {})
+
+
+def test_a_dry_run_writes_nothing_and_says_what_would_change(desk):
+    create = processor(
+        "UpsertInstrument",
+        ["new"],
+        ["made"],
+        identifierMappings=[{"type": "Isin", "source": "Isin"}],
+        nameSource="Isin",
+        continueAfterSink=True,
+    )
+    steps = [
+        read(),
+        find_portfolios(),
+        find_instruments(writes=["known", "new"]),
+        create,
+        processor("Merge", ["known", "made"]),
+    ]
+    definition = pipeline(*steps, load_holdings(continueAfterSink=True), write())
+    desk.run(HOLDINGS, positions(("GROWTH", APPLE, 1), ("GROWTH", BP, 2), ("GROWTH", NESTLE, 3)), run_date="2026-03-01")
+    before = desk.held, desk.table("instruments"), desk.store.keys("history")
+    run = desk.run(definition, positions(("GROWTH", APPLE, 1), ("GROWTH", BP, 5), ("GROWTH", "XS1", 7)), is_dry=True)
+    assert run.report.changes[:2] == ["Instrument: 1 new.", "Holding: 1 changed, 1 new, 1 unchanged, 1 zeroed."]
+    assert "changed holding Fund/GROWTH LUID_00000101: units from 2 to 5" in run.report.changes
+    assert (desk.held, desk.table("instruments"), desk.store.keys("history")) == before
+    assert not (desk.drive / "out.json").exists()
+
+
+def test_a_dry_run_of_transactions_supersedes_nothing(desk):
+    desk.run(TRADES, trades(("A", 1), ("B", 1), ("C", 1)))
+    run = desk.run(TRADES, trades(("A", 1), ("B", 2), ("C", "void"), ("D", 1)), is_dry=True, run_date="2026-03-05")
+    assert run.report.changes[0] == "Transaction: 1 cancelled, 1 changed, 1 new, 1 unchanged."
+    assert desk.run(TRADES, trades(("B", 3))).counts == {"loaded": 1}
+    assert desk.traded == {"A": 1, "B": 3, "C": 1}
+
+
+def test_a_replay_does_not_undo_a_corrected_file(desk):
+    mended = failed(desk, desk.run(TRADES, trades(("A", "x")))).replace(",x,", ",1,")
+    desk.run(TRADES, trades(("A", 2)))
+    with pytest.raises(Stop, match="a replay could undo that"):
+        desk.run(TRADES, replay=mended)
+    assert desk.traded == {"A": 2}
