@@ -1,0 +1,51 @@
+"""A DAG for each definition in a folder."""
+
+import logging
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG, get_parsing_context
+
+from airflow_rcf.dag.broken import broken_dag
+from airflow_rcf.dag.building import WATCHER, build_dags
+from airflow_rcf.dag.catalogue import Listing, catalogue
+from airflow_rcf.definition.dataflow import Dataflow
+from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place, quoted
+
+log = logging.getLogger(__name__)
+
+
+def load_dataflows(folder: str | Path, namespace: MutableMapping[str, Any], **dag_arguments: Any) -> None:
+    """Put a DAG for each definition under `folder` into `namespace`, which is the DAG file's `globals()`.
+
+    A relative folder starts at the DAG file's. `dag_arguments` go to every `DAG`.
+    """
+    root = (Path(namespace.get("__file__", "")).parent / folder).absolute()
+    if not root.is_dir():
+        raise NotADirectoryError(f"There is no folder of definitions at {root}.")
+    wanted = get_parsing_context().dag_id
+    for listing in catalogue(root):
+        if wanted in (None, listing.dag_id, listing.dag_id + WATCHER):
+            namespace.update({f"dag {dag.dag_id}": dag for dag in _dags(listing, root, dag_arguments)})
+
+
+def load_listed(listing: Listing) -> Dataflow:
+    """Of two definitions with one id neither loads, since nothing says which is the stray copy."""
+    dataflow = load_dataflow(listing.path)
+    if listing.rivals:
+        why = f'The DAG id "{dataflow.id}" is also that of {quoted(listing.rivals)}. Neither runs until one is renamed.'
+        raise DefinitionError([Diagnostic(dataflow.instance.place("name"), why)])
+    return dataflow
+
+
+def _dags(listing: Listing, root: Path, dag_arguments: dict[str, Any]) -> list[DAG]:
+    try:
+        return build_dags(load_listed(listing), root, dag_arguments)
+    except DefinitionError as error:
+        faults = str(error)
+    except Exception as error:  # one that escaped would hide every DAG of the file
+        log.exception("%s could not be made into a DAG.", listing.path)
+        faults = str(Diagnostic(Place(str(listing.path), 1), f"{type(error).__name__}: {error}"))
+    return [broken_dag(listing, faults)]

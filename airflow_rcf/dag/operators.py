@@ -1,0 +1,121 @@
+"""The tasks of a dataflow's DAG. They hold only names: the definition is read from the run's stored copy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import BaseOperator, Context
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
+
+from airflow_rcf.dag.form import Request, asks_for_dry_run
+from airflow_rcf.dag.mail import run_link
+from airflow_rcf.definition.dataflow import Dataflow
+from airflow_rcf.flows.execution import perform
+from airflow_rcf.flows.run import Options, Run
+from airflow_rcf.flows.work import Work
+from airflow_rcf.runtime.cleaning import tend_store
+from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.mailing import announce
+from airflow_rcf.runtime.problems import as_sentences
+from airflow_rcf.runtime.report import write_report
+from airflow_rcf.runtime.starting import resume_run, run_folder, start_run
+from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.settings.errors import Stop, Transient
+
+_PROBLEMS_LOGGED = 50
+_GRAPH_CHANGED = (
+    "The definition's processors or flows were changed during this run. Clear the whole run to start again."
+)
+
+
+@contextmanager
+def as_airflow_errors() -> Iterator[None]:
+    """Only what a retry may mend is retried."""
+    try:
+        yield
+    except Stop as error:
+        raise AirflowFailException(str(error)) from None
+    except Transient as error:
+        raise AirflowException(str(error)) from None
+
+
+class DataflowOperator(BaseOperator):
+    def __init__(self, *, definition: str, graph: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.definition, self.graph = definition, graph
+
+    def resume(self, context: Context) -> Run:
+        return resume_run(configured_store(), run_folder(self.dag_id, context["run_id"]), Path(self.definition).parent)
+
+    def resume_unchanged(self, context: Context) -> Run:
+        if (run := self.resume(context)).start.graph != self.graph:
+            raise Stop(_GRAPH_CHANGED)
+        return run
+
+
+class StartOperator(DataflowOperator):
+    """Stores the definition and the dates that every other task of the run will use."""
+
+    def execute(self, context: Context) -> dict[str, str]:
+        with as_airflow_errors():
+            # If this is a cleared run and it fails here, the report must not be that of its last time.
+            configured_store().remove(f"{run_folder(self.dag_id, context['run_id'])}/start.json")
+            dataflow, asked = load_dataflow(Path(self.definition)), Request()
+            try:
+                asked = Request.of_run(context)
+                dates, options = asked.dates(dataflow, context), asked.options(context)
+                run = start_run(dataflow, configured_store(), context["run_id"], dates, options)
+            except Stop as error:
+                _record_refusal(dataflow, asked, context, str(error))
+                raise
+        tend_store(run)
+        for warning in dataflow.warnings:
+            self.log.warning("%s", warning)
+        return {"run": run.folder, **_dates_of(run)}
+
+
+def _record_refusal(dataflow: Dataflow, asked: Request, context: Context, why: str) -> None:
+    """As a run that stopped at its first step, so that the report and the mail say why."""
+    is_backfill = asked.for_backfill or context["dag_run"].run_type == "backfill"
+    options = Options(is_dry=asks_for_dry_run(context["dag_run"].conf), is_backfill=is_backfill)
+    run = start_run(dataflow, configured_store(), context["run_id"], asked.dates(dataflow, context), options)
+    Work(run, run.steps[0], {}).sign(why)
+
+
+def _dates_of(run: Run) -> dict[str, str]:
+    return {"run_date": str(run.start.dates.run_date), "file_date": str(run.start.dates.file_date)}
+
+
+class ProcessorOperator(DataflowOperator):
+    """Runs one processor. Its XCom is where the receipt is, and how many records left by each output."""
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        with as_airflow_errors():
+            run = self.resume_unchanged(context)
+            receipt = perform(run, step := run.step(self.task_id))
+        for message in (*receipt.notes, *receipt.errors):
+            self.log.warning("%s", message)
+        for message in receipt.written:
+            self.log.info("%s", message)
+        if run.start.options.is_dry:
+            self.outlets = []  # Airflow reads them once this returns
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = {"run": run.folder, **_dates_of(run), "whole": not receipt.errors}
+        return {"receipt": run.receipt_key(step), "records": {port: flow.live for port, flow in receipt.flows.items()}}
+
+
+class ReportOperator(DataflowOperator):
+    """Writes the report. Every leaf of the DAG hangs on it, so the run fails when the report says Errored."""
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        with as_airflow_errors():
+            run = self.resume(context)
+            report = write_report(run, None if run.start.graph == self.graph else _GRAPH_CHANGED)
+            announce(run, report, run_link(self.dag_id, context["run_id"]), context["dag_run"].clear_number or 0)
+        for sentence in as_sentences(report.problems(run.store).head(_PROBLEMS_LOGGED).collect()):
+            self.log.warning("%s", sentence)
+        if report.status == "Errored":
+            raise AirflowFailException(report.message)
+        self.log.info("%s", report.message)
+        return {"report": f"{run.folder}/report.json", **report.counts}

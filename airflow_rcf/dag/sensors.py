@@ -1,0 +1,77 @@
+"""Tasks that wait for files. Between looks they hold no worker, and they need no triggerer."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import BaseSensorOperator, Context
+from airflow.sdk.exceptions import AirflowRescheduleException
+
+from airflow_rcf.dag.following import start_dag
+from airflow_rcf.dag.mail import run_link
+from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
+from airflow_rcf.runtime.deliveries import delivery
+from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.mailing import send_alert
+from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.runtime.waiting import has_arrived
+from airflow_rcf.settings.secrets import redact
+
+SUFFIX = ".wait"
+
+
+class _Sensor(BaseSensorOperator, DataflowOperator):
+    """Keeps its own time: Airflow's timeout would fail the task without saying which file never came."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(mode="reschedule", **kwargs)
+
+    def execute(self, context: Context) -> None:
+        if not self.poke(context):
+            later = datetime.now(UTC) + timedelta(seconds=self.poke_interval)
+            raise AirflowRescheduleException(later)  # type: ignore[no-untyped-call]
+
+
+class FileArrivalSensor(_Sensor):
+    """Waits for the marker or the data of the step whose task id it extends."""
+
+    @as_airflow_errors()
+    def poke(self, context: Context) -> bool:
+        run, now = self.resume_unchanged(context), datetime.now(UTC)
+        began, patience = context["ti"].get_first_reschedule_date(context) or now, timedelta(seconds=self.timeout)
+        ticks = load_dataflow(Path(self.definition), run.start.documents).ticks
+        is_long_past = all(run.start.dates.file_date < clock.day_of(began - patience) for clock in ticks.clocks)
+        is_last_look = is_long_past or run.start.options.is_dry or now >= began + patience
+        return has_arrived(run, run.step(self.task_id.removesuffix(SUFFIX)), is_last_look)
+
+
+class DeliverySensor(_Sensor):
+    """A File trigger. It starts a run when today's files include one that no earlier delivery had."""
+
+    def __init__(self, *, mail_to: list[str], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.on_failure_callback = [*self.on_failure_callback, partial(_mail_failure, mail_to)]
+
+    def poke(self, context: Context) -> bool:
+        dataflow, store, task = load_dataflow(Path(self.definition)), configured_store(), context["ti"]
+        if task.get_dag(dataflow.id).is_paused:
+            return False
+        today = datetime.now(dataflow.instance.triggers_of("File")[0].time_zone).date()
+        found = delivery(dataflow, dates := dataflow.dates(datetime.now(UTC), file_date=today))
+        if found <= set((store.read(key := f"history/{dataflow.id}/delivered") or b"").decode().split()):
+            return False
+        listed = " ".join(sorted(found)).encode()
+        run_id = f"file__{hashlib.sha256(listed).hexdigest()[:16]}"
+        # A delivery counts as seen only once its run exists, so a crash in between loses none.
+        if not task.get_dr_count(dag_id=dataflow.id, run_ids=[run_id]):
+            start_dag(dataflow.id, run_id, {"file_date": str(dates.file_date)})
+        store.write(key, listed)
+        return False
+
+
+def _mail_failure(mail_to: list[str], context: Context) -> None:
+    task = context["ti"]
+    body = f"{redact(str(context.get('exception')))}\n\n{run_link(task.dag_id, task.run_id)}"
+    send_alert(mail_to, f"{task.dag_id} cannot look for files, so no run will start", body)

@@ -1,0 +1,1 @@
+"""The Dataflow tab of a run's page."""

@@ -1,0 +1,55 @@
+"""Serves a run's report from the store, to those whom Airflow lets read that DAG's runs and task logs."""
+
+from typing import Annotated
+from urllib.parse import urlencode
+
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
+from airflow.api_fastapi.core_api.security import requires_access_dag
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from airflow_rcf.runtime.failed import failed_csv
+from airflow_rcf.runtime.page import notice_page, report_page
+from airflow_rcf.runtime.report import read_report
+from airflow_rcf.runtime.starting import run_folder
+from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.settings.errors import RcfError
+from airflow_rcf.settings.names import slug
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_NO_REPORT = (
+    "This run has no report. It gets one when its task `report` has run. If it has, the run has been cleaned up, "
+    "or the API server does not share the workers' store ([rcf] store)."
+)
+_NEEDED = (DagAccessEntity.RUN, DagAccessEntity.TASK_LOGS)
+
+app = FastAPI(openapi_url=None, dependencies=[Depends(requires_access_dag("GET", entity)) for entity in _NEEDED])
+
+
+def _folder(dag_id: str, run_id: str) -> str:
+    # The ids "a.b" and "a_b" would share a folder, and permission for one is not permission for the other.
+    if slug(dag_id) != dag_id:
+        raise HTTPException(404, "This is not the DAG of a dataflow.")
+    return run_folder(dag_id, run_id)
+
+
+Folder = Annotated[str, Depends(_folder)]
+
+
+@app.get("/{dag_id}/report")
+def show_report(folder: Folder, run_id: str, search: Annotated[str, Query(max_length=500)] = "") -> Response:
+    if (report := read_report(store := configured_store(), folder)) is None:
+        return HTMLResponse(notice_page(_NO_REPORT), 404, _HEADERS)
+    download = f"failed.csv?{urlencode({'run_id': run_id})}"
+    return HTMLResponse(report_page(report, store, search, download, run_id), headers=_HEADERS)
+
+
+@app.get("/{dag_id}/failed.csv")
+def download_failed(folder: Folder) -> Response:
+    headers = _HEADERS | {"Content-Disposition": "attachment"}
+    return Response(failed_csv(configured_store(), folder), media_type="text/csv", headers=headers)
+
+
+@app.exception_handler(RcfError)
+def explain(request: Request, error: RcfError) -> Response:
+    return HTMLResponse(notice_page(str(error)), 404, _HEADERS)

@@ -1,0 +1,99 @@
+"""The mail about a DAG's run. test_celery.py kills real tasks."""
+
+import json
+from uuid import uuid4
+
+import pytest
+from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
+
+from airflow_rcf.flows.execution import perform
+from airflow_rcf.runtime.mailing import announce, announce_late
+from airflow_rcf.runtime.report import read_report
+from airflow_rcf.runtime.runner import run_all
+
+STEPS = (read(), find_portfolios(), find_instruments(), load_trades())
+GOOD, BAD = trades(("T1", 5)), trades(("T1", 5), ("T2", "five"))
+
+
+@pytest.fixture
+def me(monkeypatch):
+    monkeypatch.setenv("AIRFLOW__RCF__MAIL_TO", address := f"{uuid4().hex}@example.test")
+    return address
+
+
+def test_a_failed_run_sends_one_mail_and_a_notification_does_not_turn_it_green(run_dag, smtp, me):
+    notification = processor("Notification", to=f"desk-{me}", sendCondition="OnFailure")
+    run = run_dag(pipeline(*STEPS, notification, maxTaskRetries=1), BAD)
+    (mail,) = smtp.sent_to(me)
+    assert (run.state, mail["Subject"]) == ("failed", "feed for 2026-03-02: Errored, 1 failed")
+    assert '/in.csv:3: Qty "five" is not a number' in mail.get_content()
+    assert "What was written:\n  UpsertTransaction-1: " in mail.get_content()
+    assert "paste them into the Replay field" in mail.get_content()
+    assert "/dags/feed/runs/manual__" in mail.get_content()
+    assert len(smtp.sent_to(f"desk-{me}")) == 1
+
+
+def test_a_run_is_heard_of_even_when_its_store_is_wrong(run_dag, smtp, me, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__RCF__STORE", "gs://bucket")
+    assert run_dag(pipeline(read(), write()), GOOD).state == "failed"
+    (mail,) = smtp.sent_to(me)
+    assert '[rcf] store is "gs://bucket"' in mail.get_content()
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "subjects"),
+    [
+        (GOOD, "flag", []),
+        (trades(("T1", 5), ("T2", 0)), "flag", ["feed for 2026-03-02: Completed, 1 flagged"]),
+        (trades(("T1", 5), ("T2", 0)), "", ["feed for 2026-03-02: Completed, 1 failed"]),
+    ],
+)
+def test_a_completed_run_mails_the_definitions_recipients_only_about_bad_records(desk, smtp, me, text, mode, subjects):
+    check = processor("DQCheck", rules=[{"check": "GreaterThan", "field": "Qty", "value": "0"}], failMode=mode)
+    desk.put({"in.csv": text})
+    run = desk.start(pipeline(read(), check, write(), maxErrors=1, mailTo=f"own-{me}"))
+    announce(run, run_all(run), "")
+    assert [mail["Subject"] for mail in smtp.sent_to(f"own-{me}")] == subjects
+    assert smtp.sent_to(me) == []
+
+
+def test_no_secret_is_mailed_and_a_long_list_is_cut_short(desk, smtp, me, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_FOLDER", json.dumps({"conn_type": "generic", "password": "hush-hush"}))
+    desk.put({"hush-hush.csv": trades(*((f"T{n}", "five") for n in range(1020)))})
+    run = desk.start(pipeline(read("/{{SECRET:folder}}.csv"), *STEPS[1:]))
+    announce(run, run_all(run), "")
+    body = smtp.sent_to(me)[0].get_content()
+    assert "/***.csv:2: " in body
+    assert "hush" not in body
+    assert "and 1,000 more" in body
+
+
+def test_a_run_whose_tasks_were_killed_gets_its_report_and_one_mail(desk, smtp, me):
+    desk.put({"in.csv": GOOD})
+    run = desk.start(pipeline(read(), write("/a.json", continueAfterSink=True), write("/b.json")))
+    perform(run, run.steps[0])
+    for _ in range(2):
+        announce_late(run, "", "The task report failed.")
+    (mail,) = smtp.sent_to(me)
+    assert "SinkFile-1 did not finish, and may have written some" in mail.get_content()
+    assert "SinkFile-2 wrote nothing." in mail.get_content()
+    assert read_report(run.store, run.folder).counts["pending"] == 1
+
+
+@pytest.mark.parametrize(("is_killed", "mails"), [(True, 2), (False, 1)])
+def test_a_clearing_brings_new_mail_if_a_task_may_have_been_killed_again(desk, smtp, me, is_killed, mails):
+    desk.put({"in.csv": BAD})
+    run = desk.start(pipeline(*STEPS))
+    perform(run, run.steps[0]) if is_killed else run_all(run)
+    for clears in (0, 1, 1):
+        announce_late(run, "", "A task failed.", clears)
+    assert len(smtp.sent_to(me)) == mails
+
+
+def test_a_failure_after_the_dataflow_completed_says_that_it_did(desk, smtp, me):
+    desk.put({"in.csv": GOOD})
+    run = desk.start(pipeline(*STEPS))
+    announce(run, run_all(run), "")
+    announce_late(run, "", "The task report.RunWorkflow-1 failed.")
+    (mail,) = smtp.sent_to(me)
+    assert mail.get_content().startswith("The task report.RunWorkflow-1 failed. The dataflow itself completed.")
