@@ -1,0 +1,102 @@
+"""rcf check"""
+
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from airflow_rcf.cli.arguments import day
+from airflow_rcf.cli.terminal import AddCommand, complain, say
+from airflow_rcf.settings.errors import DefinitionError, Stop
+
+if TYPE_CHECKING:
+    from airflow_rcf.definition.dataflow import Dataflow
+
+_SOUND, _ERRORED, _BROKEN = 0, 1, 2
+
+
+def add_to(add_command: AddCommand) -> None:
+    parser = add_command("check", help="check definitions without running them")
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a definition, or a folder of them")
+    parser.add_argument(
+        "--sample", action="append", metavar="[SOURCE=]FILE", help="read, map and check this file too, with no book"
+    )
+    parser.add_argument("--run-date", type=day, metavar="DATE", help="the close of business of the sample")
+    parser.add_argument("--connections", action="store_true", help="try each connection too")
+    parser.add_argument(
+        "--local", type=Path, metavar="DIR", help="try the local book in DIR, not the book's connection"
+    )
+    parser.set_defaults(command=check)
+
+
+def check(options: Namespace) -> int:
+    from airflow_rcf.runtime.loading import find_definitions, load_dataflow
+
+    paths = [found for path in options.paths for found in (find_definitions(path) if path.is_dir() else [path])]
+    if not paths:
+        raise Stop(f"There is no definition in {', '.join(map(str, options.paths))}.")
+    if options.sample and paths[1:]:
+        raise Stop("--sample is for one definition at a time.")
+    owners: dict[str, Path] = {}
+    statuses = []
+    for path in dict.fromkeys(paths):
+        try:
+            dataflow = load_dataflow(path)
+        except DefinitionError as error:
+            complain(str(error))
+            statuses.append(_BROKEN)
+            continue
+        if (owner := owners.setdefault(dataflow.id, path)) != path:
+            complain(f'{dataflow.instance.place("name")}: {owner} has the DAG id "{dataflow.id}" too. Rename one.')
+            statuses.append(_BROKEN)
+        else:
+            statuses.append(_check_further(dataflow, path, options))
+    return max(statuses)
+
+
+def _check_further(dataflow: "Dataflow", path: Path, options: Namespace) -> int:
+    from airflow_rcf.runtime.drafting.notes import open_decisions
+
+    for warning in dataflow.warnings:
+        complain(str(warning))
+    for line, note in open_decisions(dataflow.documents.texts[dataflow.file]):
+        complain(f"{path}:{line}: warning: Still to decide: {note}")
+    fits = _fits_samples(dataflow, options) if options.sample else True
+    connects = _connects(dataflow, options.local) if options.connections else True
+    say(f"{path}: {'ok' if fits and connects else 'loads, but a run would have the faults above'}")
+    return _SOUND if fits and connects else _ERRORED
+
+
+def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
+    from airflow_rcf.cli.reporting import print_reasons
+    from airflow_rcf.flows.accounts import plural
+    from airflow_rcf.flows.step import Step
+    from airflow_rcf.runtime.sampling import hold_against
+    from airflow_rcf.runtime.stand_ins import source_named
+
+    samples: dict[Step, list[Path]] = {}
+    for given in options.sample:
+        source, file = given.split("=", 1) if "=" in given and not Path(given).exists() else (None, given)
+        samples.setdefault(source_named(dataflow, source), []).append(Path(file))
+    findings = hold_against(dataflow, samples, dataflow.dates(datetime.now(UTC), options.run_date))
+    for error in findings.errors:
+        say(error)
+    print_reasons(findings.problems)
+    say(f"Read {plural(findings.read, 'record')}, of which {findings.failed:,} failed. Nothing was looked up.")
+    if findings.unchecked:
+        say(
+            f"{plural(findings.unchecked, 'record')} could not be followed to the end without a look-up. Try a dry run."
+        )
+    return not findings.errors and not findings.failed
+
+
+def _connects(dataflow: "Dataflow", local: Path | None) -> bool:
+    from airflow_rcf.runtime.probing import probe_connections
+
+    with redirect_stdout(sys.stderr):  # where Airflow and its hooks would log
+        probes = list(probe_connections(dataflow, local))
+    for probe in probes:
+        say(f"{probe.subject}: {f'FAILED. {probe.fault}' if probe.fault else 'ok'}")
+    return not any(probe.fault for probe in probes)

@@ -1,0 +1,24 @@
+"""rcf convert"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from airflow_rcf.cli.terminal import AddCommand, complain
+
+
+def add_to(add_command: AddCommand) -> None:
+    parser = add_command("convert", help="print a record capture instance as a dataflow definition")
+    parser.add_argument("definition", type=Path, metavar="DEFINITION")
+    parser.set_defaults(command=convert)
+
+
+def convert(options: Namespace) -> int:
+    from airflow_rcf.record_capture.printing import as_json
+    from airflow_rcf.runtime.loading import as_dataflow, load_dataflow
+    from airflow_rcf.settings.model import Reading
+
+    dataflow = load_dataflow(options.definition)
+    for warning in dataflow.warnings:
+        complain(str(warning))
+    print(as_json(as_dataflow(dataflow.documents, dataflow.file, Reading())))
+    return 0

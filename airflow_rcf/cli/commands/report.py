@@ -1,0 +1,42 @@
+"""rcf report"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from airflow_rcf.cli.arguments import add_run_arguments, chosen_run
+from airflow_rcf.cli.terminal import AddCommand, say
+from airflow_rcf.settings.errors import Stop
+
+
+def add_to(add_command: AddCommand) -> None:
+    parser = add_command("report", help="show what became of a run")
+    add_run_arguments(parser)
+    parser.add_argument(
+        "--search", default="", metavar="WORDS", help="list only the problems and rows with these words"
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--html", type=Path, metavar="FILE", help="write it as one page that needs nothing else")
+    form.add_argument("--json", action="store_true", help="print it as `rcf run --json` does")
+    parser.set_defaults(command=show)
+
+
+def show(options: Namespace) -> int:
+    from base64 import b64encode
+
+    from airflow_rcf.cli.reporting import print_full_report, print_json
+    from airflow_rcf.runtime.failed import failed_csv
+    from airflow_rcf.runtime.page import report_page
+    from airflow_rcf.runtime.report import read_report
+
+    store, folder = chosen_run(options)
+    if (report := read_report(store, folder)) is None:
+        raise Stop(f"{folder} has no report yet.")
+    if options.html:
+        download = f"data:text/csv;base64,{b64encode(failed_csv(store, folder)).decode()}"
+        options.html.write_text(report_page(report, store, options.search, download), encoding="utf-8")
+        say(f"Wrote {options.html}.")
+    elif options.json:
+        print_json(report, store)
+    else:
+        print_full_report(report, store, options.search)
+    return 0

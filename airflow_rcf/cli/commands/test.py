@@ -1,0 +1,61 @@
+"""rcf test"""
+
+from argparse import Namespace
+from difflib import unified_diff
+from pathlib import Path
+
+from airflow_rcf.cli.terminal import AddCommand, complain, say
+from airflow_rcf.settings.errors import RcfError, Stop
+
+_DIFFERENCES_SHOWN = 40
+_PASSED, _FAILED, _BROKEN = 0, 1, 2
+
+
+def add_to(add_command: AddCommand) -> None:
+    parser = add_command("test", help="run the cases beside definitions, and compare with what they expect")
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a definition, or a folder of them")
+    parser.add_argument("--case", metavar="NAME", help="run only the cases of this name")
+    parser.add_argument("--update", action="store_true", help="take what happens as what is expected")
+    parser.set_defaults(command=test)
+
+
+def test(options: Namespace) -> int:
+    from airflow_rcf.runtime.cases import case_name, cases_of
+    from airflow_rcf.runtime.loading import find_definitions
+
+    results = []
+    for definition in (
+        found for path in options.paths for found in (find_definitions(path) if path.is_dir() else [path])
+    ):
+        if not (cases := cases_of(definition)):
+            say(f"{definition}: no cases")
+        for case in (case for case in cases if options.case in (None, case_name(case))):
+            try:
+                results.append(_try(definition, case, options.update))
+            except RcfError as error:
+                complain(str(error))
+                results.append(_BROKEN)
+    if not results:
+        raise Stop("There is no case to run. Those of feed.json are the files feed.cases/NAME.case.json.")
+    say(f"{results.count(_PASSED)} of {len(results)} passed.")
+    return max(results)
+
+
+def _try(definition: Path, case: Path, updates: bool) -> int:
+    from airflow_rcf.runtime.cases import case_name, expected_file, play
+    from airflow_rcf.runtime.loading import load_dataflow
+
+    found, file = play(load_dataflow(definition), case), expected_file(case)
+    expected = file.read_text("utf-8", "replace").rstrip("\n").split("\n") if file.exists() else []
+    verdict = "ok" if found == expected else "updated" if updates else "FAILED"
+    say(f"{definition}: {case_name(case)}: {verdict}")
+    changes = [line for line in list(unified_diff(expected, found, n=0))[2:] if not line.startswith("@@")]
+    for line in changes[:_DIFFERENCES_SHOWN]:
+        say(f"  {line}")
+    if changes[_DIFFERENCES_SHOWN:]:
+        say(f"  and {len(changes) - _DIFFERENCES_SHOWN:,} more lines")
+    if verdict == "updated":
+        file.write_text("".join(f"{line}\n" for line in found), encoding="utf-8")
+    elif verdict == "FAILED":
+        say(f"  - was expected, and + happened. If + is right, --update writes it to {file}.")
+    return _FAILED if verdict == "FAILED" else _PASSED

@@ -1,0 +1,86 @@
+"""A run's report, printed."""
+
+import sys
+from collections.abc import Sequence
+
+import msgspec
+import polars as pl
+
+from airflow_rcf.cli.terminal import say, show_table
+from airflow_rcf.flows.store import Store
+from airflow_rcf.runtime.portfolios import portfolios_of
+from airflow_rcf.runtime.reasons import HEADINGS, by_reason, searched_problems
+from airflow_rcf.runtime.report import Report
+
+_EXAMPLES, _LINES_A_LIST = 5, 50
+
+
+def print_json(report: Report, store: Store) -> None:
+    problems = report.problems(store).drop("id").collect().write_json()
+    sys.stdout.buffer.write(
+        msgspec.json.encode({**msgspec.to_builtins(report), "problems": msgspec.Raw(problems)}) + b"\n"
+    )
+
+
+def print_report(report: Report, store: Store) -> None:
+    """What someone who has just watched the run needs."""
+    _print_outcome(report)
+    print_reasons(report.problems(store).collect())
+
+
+def print_full_report(report: Report, store: Store, search: str) -> None:
+    """All that the Dataflow tab shows."""
+    _print_outcome(report)
+    say(f"Kept in {report.folder}.\n")
+    is_plain = len({step.name for step in report.steps}) == len(report.steps)
+    names = {step.key: step.name if is_plain else step.key for step in report.steps}
+    steps = (
+        (
+            names[step.key],
+            ", ".join(names[key] + ("" if port == "default" else f" ({port})") for key, port in step.inputs),
+            ", ".join(f"{count:,}" + ("" if port == "default" else f" {port}") for port, count in step.outputs.items()),
+            step.state,
+        )
+        for step in report.steps
+    )
+    show_table(("Step", "Reads", "Records out", "State"), steps)
+    say()
+    _print_list("Files read", [f"{file.name}: {file.records:,} records" for file in report.files])
+    portfolios = portfolios_of(report, store)
+    _print_list("Portfolios held back", [f"{name}: {reason}" for name, reason in portfolios.held.items()])
+    _print_list("Portfolios that would load" if report.is_dry else "Portfolios loaded", portfolios.loaded)
+    problems = searched_problems(report, store, search)
+    print_reasons(problems, _LINES_A_LIST if search else _EXAMPLES)
+    if search and problems.is_empty():
+        say(f'No problem matches "{search}".')
+
+
+def print_reasons(problems: pl.DataFrame, examples: int = _EXAMPLES) -> None:
+    outcome = None
+    for reason in by_reason(problems, examples):
+        if reason.outcome != outcome:
+            say(f"{HEADINGS[outcome := reason.outcome]}:")
+        for one in reason.examples:
+            say(f"  {': '.join(filter(None, [one['place'], one['message']]))}")
+            if one["cells"]:
+                say(f"      {one['cells']}")
+        if unshown := reason.count - len(reason.examples):
+            say(f"  and {unshown:,} more: {reason.text}")
+
+
+def _print_outcome(report: Report) -> None:
+    say(f"{report.dataflow}, run date {report.run_date}, file date {report.file_date}: {report.status}")
+    say(report.message)
+    for step in report.steps:
+        for written in step.written:
+            say(f"  {step.name}: {written}")
+    if report.is_dry:
+        say("What would change:")
+        for line in report.changes or ["Nothing."]:
+            say(f"  {line}")
+
+
+def _print_list(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        more = [f"and {len(lines) - _LINES_A_LIST:,} more"] if lines[_LINES_A_LIST:] else []
+        say("\n  ".join([f"{heading}:", *lines[:_LINES_A_LIST], *more]))
