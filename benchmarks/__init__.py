@@ -1,0 +1,1 @@
+"""Benchmarks. Each `bench_*` module has a `run(folder, quick)` that holds one or more races."""

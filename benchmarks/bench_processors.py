@@ -1,0 +1,122 @@
+"""Each processor and sink after the same Ingest, beside that Ingest alone."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.race import race
+from benchmarks.trades import CHECK, CURRENCIES, INGEST, INSTRUMENTS, JOB, MAP, PORTFOLIOS, Job, step
+
+
+def unchanged(frame):
+    return frame
+
+
+def unchanged_polars(frame: pl.DataFrame):
+    return frame
+
+
+def kept(one: dict) -> dict:
+    return one | {"outputMode": "Persist"}
+
+
+def export(format: str, **config) -> dict:
+    return step("SinkFile", format=format, destination={"type": "Drive", "path": "/out"}, **config)
+
+
+REGIONS = {currency: {"Region": currency[:2]} for currency in CURRENCIES}
+FIRM = {"displayNameSource": "Isin"}
+STEPS = {
+    "Ingest alone": [],
+    "MapTransform": [kept(MAP)],
+    "Expansion into two legs": [kept(step("MapTransform", recordExpansions=[{"tagField": "Leg", "emit": ["A", "B"]}]))],
+    "DQCheck": [kept(CHECK)],
+    "UniqueInBatch": [kept(step("DQCheck", rules=[{"check": "UniqueInBatch", "field": "Id"}]))],
+    "Filter": [kept(step("Filter", keepWhen="Units gt 5000"))],
+    "PortfolioResolver": [kept(PORTFOLIOS)],
+    "InstrumentResolver": [kept(INSTRUMENTS)],
+    "Enrichment": [kept(step("Enrichment", enrichmentSource="StaticMap", keyField="Ccy", staticMap=REGIONS))],
+    "Merge by key": [kept(step("Merge", strategy="GroupByKey", mergeKeyField="Isin"))],
+    "Deduplication": [kept(step("Deduplication", keyFields=["Fund", "Isin"], orderBy=["TradeDate"], keep="Last"))],
+    "Aggregate": [kept(step("Aggregate", keyFields=["Fund", "Isin"], sumFields=["Units"]))],
+    "Python with pandas": [kept(step("Python", function=f"{__name__}:unchanged"))],
+    "Python with Polars": [kept(step("Python", function=f"{__name__}:unchanged_polars"))],
+    "SinkFile CSV": [export("Csv")],
+    "SinkFile JSON": [export("Json")],
+    "SinkFile XML": [export("Xml")],
+    "UpsertTransaction, with the whole job": JOB[1:],
+    "UpsertHoldings, with resolvers": [
+        PORTFOLIOS,
+        INSTRUMENTS,
+        step("UpsertHoldings", mode="Set", unitsSource="Units"),
+    ],
+    "UpsertInstrument": [
+        step("UpsertInstrument", identifierMappings=[{"type": "Isin", "source": "Isin"}], nameSource="Isin")
+    ],
+    "UpsertQuote": [
+        step(
+            "UpsertQuote",
+            scope="Bench",
+            provider="Client",
+            instrumentIdType="ClientInternal",
+            instrumentIdSource="Id",
+            quoteType="Price",
+            field="mid",
+            effectiveAtSource="TradeDate",
+            valueSource="Price",
+            currencySource="Ccy",
+        )
+    ],
+    "UpsertLegalEntities": [
+        step(
+            "UpsertLegalEntities", identifierScope="Bench", identifierType="Firm", identifierValueSource="Isin", **FIRM
+        )
+    ],
+    "UpsertCustomEntities": [
+        step(
+            "UpsertCustomEntities",
+            entityTypeName="Listing",
+            createTypeIfNotExists=True,
+            identifiers=[{"type": "Listing", "scope": "Bench", "source": "Isin"}],
+            **FIRM,
+        )
+    ],
+    "UpsertRelationalDatasets": [
+        step(
+            "UpsertRelationalDatasets",
+            scope="Bench",
+            code="Fills",
+            createIfNotExists=True,
+            entityType="Portfolio",
+            dataSeriesScope="Bench",
+            effectiveAtSource="TradeDate",
+            columnDefinitions=[{"name": "Id", "isKey": True}, {"name": "Units", "type": "Decimal"}],
+            columnMappings=[{"source": name, "target": name} for name in ("Id", "Units")],
+        )
+    ],
+    "UpsertPortfolioProperties, with a resolver": [
+        PORTFOLIOS,
+        step("UpsertPortfolioProperties", propertyMappings=[{"key": "Portfolio/Bench/Code", "source": "Fund"}]),
+    ],
+    "Workflow, for one record in 100": [
+        step(
+            "Workflow",
+            taskDefinitionScope="Bench",
+            taskDefinitionCode="Review",
+            condition="Units lte 100",
+            fieldMappings=[{"source": "Id", "target": "Trade"}],
+        )
+    ],
+}
+
+
+def run(folder: Path, quick: bool) -> None:
+    for count in (1000,) if quick else (1000, 1_000_000):
+        job = Job(folder / "job").fill(count)
+        for interface in (Job.rcf, Job.operators):
+            contenders = [interface(job, label, [INGEST, *steps]) for label, steps in STEPS.items()]
+            unchecked = [
+                replace(one, result=lambda stdout: None, env={**one.env, "PYTHONPATH": "."}) for one in contenders
+            ]
+            race(f"Processors through {interface.__name__}, {count:,} rows", *unchecked, runs=1)

@@ -1,0 +1,35 @@
+"""The trades job beside the same job in pandas, Polars and dlt."""
+
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.race import RCF, Contender, race, script
+from benchmarks.trades import JOB, Job
+
+
+def peers(job: Job) -> list[Contender]:
+    def dlt_totals(stdout: str) -> tuple:
+        with duckdb.connect(job.book / "book.duckdb") as book:
+            return book.sql("SELECT count(*), sum(amount), count(DISTINCT isin) FROM loaded.trades").fetchall()[0]
+
+    return [
+        Contender(label, script("peer_trades", label.lower(), job.book), totals, job.reset)
+        for label, totals in (("Polars", job.totals), ("pandas", job.totals), ("dlt", dlt_totals))
+    ]
+
+
+def run(folder: Path, quick: bool) -> None:
+    for count in (1000,) if quick else (1000, 1_000_000, 5_000_000):
+        job = Job(folder / "job").fill(count)
+        race(
+            f"The trades job, {count:,} rows",
+            job.rcf(),
+            job.operators(),
+            *peers(job),
+            runs=1 if quick or count > 1_000_000 else 3,
+        )
+    race("Starting", Contender("rcf --help", [RCF, "--help"]), Contender("rcf check", [RCF, "check", job.define(JOB)]))
+    if not quick:
+        sizes = (Job(folder / str(count)).fill(count).rcf(f"{count:,} rows") for count in (1_000_000, 10_000_000))
+        race("Ten times the rows", *(Contender(one.label, one.command, reset=one.reset) for one in sizes), runs=1)

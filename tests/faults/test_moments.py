@@ -1,0 +1,74 @@
+"""Faults at moments too short for the random ones to be sure of finding."""
+
+import resource
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+from fake_tenant import Fault, instruments
+from fake_tenant.portfolios import plant
+from harness import APPLE, SEED, find_portfolios, load_holdings, pipeline, positions, processor, read, write
+
+from airflow_rcf.flows.execution import perform
+from airflow_rcf.flows.work import Work
+from airflow_rcf.settings.errors import Transient
+
+
+def test_a_set_that_could_not_be_undone_at_once_is_undone_by_the_retry(desk, tenant):
+    plant(tenant, SEED)
+    instruments.add(tenant, "Out of the portfolio's scopes", {"Isin": "XS1"}, scope="other")
+    desk.put({"in.csv": positions(("GROWTH", APPLE, 1), ("GROWTH", "XS1", 2))})
+    sink = load_holdings(
+        instrumentIdentifierType="Isin", instrumentIdentifierSource="Isin", instrumentScope=["default", "other"]
+    )
+    source = read(str(desk.drive / "in.csv"), sourceType="Local")
+    run = desk.start(pipeline(source, find_portfolios(), sink), is_local=False)
+    for step in run.steps[:-1]:
+        perform(run, step)
+    tenant.faults.append(Fault("DELETE .*/holdings", times=6))
+    with pytest.raises(Transient):
+        perform(run, run.steps[-1])
+    perform(run, run.steps[-1])
+    assert tenant.portfolios["Fund", "GROWTH"].adjustments == {}
+
+
+def test_a_move_that_dies_after_deleting_its_sources_is_finished_by_the_retry(desk, monkeypatch):
+    desk.put({"from/a.csv": "a"})
+    source, destination = ({"type": "Drive", "path": path} for path in ("/from/*", "/to/"))
+    run = desk.start(pipeline(processor("Transfer", source=source, destination=destination, deleteAfterTransfer=True)))
+    with monkeypatch.context() as patch:
+        patch.setattr(Work, "finish", sys.exit)
+        with pytest.raises(SystemExit):
+            perform(run, run.steps[0])
+    assert ["/to/a.csv" in line for line in perform(run, run.steps[0]).written] == [True]
+    assert [path.relative_to(desk.drive).as_posix() for path in desk.drive.rglob("*.csv")] == ["to/a.csv"]
+
+
+def test_a_full_disk_is_named_without_a_traceback(desk):
+    desk.put({"in.csv": positions(("GROWTH", APPLE, 1))})
+    command = [
+        Path(sys.executable).with_name("rcf"),
+        "run",
+        desk.define(pipeline(read(), write())),
+        "--local",
+        desk.book,
+    ]
+    fill = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1200, 1200))
+    ran = subprocess.run(command, preexec_fn=fill, capture_output=True, text=True)
+    assert ran.returncode != 0
+    assert "File too large" in ran.stdout + ran.stderr
+    assert "Traceback" not in ran.stdout + ran.stderr
+
+
+def test_a_write_that_is_torn_leaves_a_book_that_opens(desk):
+    """The limit falls inside the file's first block, which DuckDB rewrites in place."""
+    script = (
+        "import pathlib, resource, sys; from airflow_rcf.books.local.database import session\n"
+        "with session(pathlib.Path(sys.argv[1])) as book:\n"
+        "    book.run('DELETE FROM portfolios')\n"
+        "    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
+    )
+    ran = subprocess.run([sys.executable, "-c", script, desk.book], capture_output=True)
+    assert len(desk.table("portfolios")) == (2 if ran.returncode else 0)
