@@ -19,7 +19,8 @@ import httpx
 Found = TypeVar("Found")
 AIRFLOW = str(Path(sys.executable).with_name("airflow"))
 # `airflow standalone` would serve logs on every interface.
-COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
+SCHEDULER = ("scheduler", "--skip-serve-logs")
+COMPONENTS = (("api-server",), ("dag-processor",), SCHEDULER)
 
 
 def free_port() -> int:
@@ -61,6 +62,7 @@ class LocalAirflow:
             **(env or {}),
         }
         self._client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self._started: dict[subprocess.Popen[bytes], Path] = {}
 
     @contextmanager
     def running(self, components: Sequence[Sequence[str]] = COMPONENTS) -> Iterator["LocalAirflow"]:
@@ -71,21 +73,21 @@ class LocalAirflow:
             for arguments in components:
                 stack.enter_context(self.process(*arguments))
             login = {"username": "admin", "password": self.password}
-            token = wait_for(
-                "Airflow to start", lambda: self._client.post("/auth/token", json=login).raise_for_status()
-            )
-            self._client.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
+            token = wait_for("Airflow to start", lambda: self._request("POST", "/auth/token", login))
+            self._client.headers["Authorization"] = f"Bearer {token['access_token']}"
             yield self
 
     @contextmanager
-    def process(self, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
+    def process(self, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
         """One of Airflow's components. It logs to a file in the home folder."""
-        with (self.home / f"{arguments[0]}.log").open("ab") as log:
+        with (path := self.home / f"{arguments[0]}.log").open("ab") as log:
             command, merged = [AIRFLOW, *arguments], self.env | dict(env or {})
             started = subprocess.Popen(command, env=merged, stdout=log, stderr=log, start_new_session=True)
+        self._started[started] = path
         try:
-            yield
+            yield started
         finally:
+            del self._started[started]
             started.terminate()
             with suppress(subprocess.TimeoutExpired):
                 started.wait(5)
@@ -94,7 +96,14 @@ class LocalAirflow:
             started.wait()
 
     def api(self, method: str, path: str, body: object = None) -> Any:
-        return self._client.request(method, f"/api/v2/{path}", json=body).raise_for_status().json()
+        return self._request(method, f"/api/v2/{path}", body)
+
+    def _request(self, method: str, path: str, body: object) -> Any:
+        """Whatever the caller is waiting for will never come once a component has died."""
+        for started, log in self._started.items():
+            if started.poll() is not None:
+                raise RuntimeError(f"Airflow's {log.stem} has exited. {log} ends:\n{log.read_text()[-3000:]}")
+        return self._client.request(method, path, json=body).raise_for_status().json()
 
     def trigger(self, dag_id: str, **conf: object) -> str:
         """Starts a run as soon as the DAG has been parsed, and gives the run's id."""

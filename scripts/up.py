@@ -1,12 +1,13 @@
 """Airflow's UI on this machine, with the example DAGs and a local book. What it keeps is in .up/."""
 
 import signal
+import time
 from argparse import ArgumentParser
 from contextlib import suppress
 from socket import create_server
 
 from scripts.demo import ROOT, example_airflow
-from scripts.local_airflow import COMPONENTS
+from scripts.local_airflow import COMPONENTS, SCHEDULER
 
 TRIGGERER = ("triggerer", "--skip-serve-logs")
 
@@ -24,12 +25,17 @@ def main() -> None:
         signal.signal(ending, signal.default_int_handler)
     airflow = example_airflow(folder := ROOT / ".up", port)
     print(f"Starting Airflow. Its logs are in {airflow.home}.", flush=True)
-    with suppress(KeyboardInterrupt), airflow.running(list(dict.fromkeys([*COMPONENTS, TRIGGERER]))):
+    others = [component for component in (*COMPONENTS, TRIGGERER) if component != SCHEDULER]
+    with suppress(KeyboardInterrupt), airflow.running(others):
         print(f"\nOpen {airflow.url} and log in as admin, with the password {airflow.password}")
         print(f"See what a run has loaded with: rcf book export {folder / 'book'} holdings")
         print("Ctrl-C stops it.", flush=True)
+        # On SQLite, a backfill that is refused for a lock deletes runs under the scheduler, which then exits.
         while True:
-            signal.pause()
+            with airflow.process(*SCHEDULER) as scheduler:
+                scheduler.wait()
+            print("The scheduler exited, and is being started again.", flush=True)
+            time.sleep(1)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def cluster(tmp_path, postgres, redis, s3, sftp, smtp, tenant):
         pytest.skip("Celery is not installed; the celery extra has it")
     from cryptography.fernet import Fernet
 
-    postgres.execute("CREATE DATABASE airflow")
+    postgres.new_database("airflow")
     secrets = {
         "FERNET_KEY": Fernet.generate_key().decode(),
         "LUSID_CONNECTION": tenant.connection(),

@@ -18,7 +18,7 @@ from scripts.local_airflow import wait_for
 def backfill(scheduler, dag_id, first, last, **how):
     """The ids of its runs, oldest first, once all have ended."""
     span = {"dag_id": dag_id, "from_date": f"{first}T00:00:00Z", "to_date": f"{last}T23:59:00Z"}
-    wait_for("the backfill to be accepted", lambda: scheduler.api("POST", "backfills", span | how))
+    scheduler.api("POST", "backfills", span | how)
     ids = [run["dag_run_id"] for run in scheduler.runs(dag_id) if run["run_type"] == "backfill"]
     return {run_id: scheduler.final_state(dag_id, run_id) for run_id in ids}
 
