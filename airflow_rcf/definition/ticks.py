@@ -41,7 +41,7 @@ class Ticks:
         """In the zone of the trigger that fires at this moment, else of the first."""
         for clock in self.clocks:
             for day in (clock.day_of(moment), clock.day_of(moment) - _DAY):
-                if moment.astimezone(UTC) in _instants(clock, day):
+                if moment.astimezone(UTC) in _instants(clock, day) and not self._repeats_a_date(day):
                     return day
         return self.clocks[0].day_of(moment)
 

@@ -123,3 +123,14 @@ def test_catching_up_begins_at_the_start_date(as_scheduled):
 def test_a_fault_in_the_schedule_is_found_by_checking(desk, instance, why):
     with pytest.raises(DefinitionError, match=rf"feed.json:\d+: .*{why}"):
         load_dataflow(desk.define(instance))
+
+
+def test_each_tick_of_an_open_day_runs_and_none_of_a_closed_one(backfilled):
+    twice = feed(("0 6,18 * * *", "UTC"), details={"calendar": "NYSE"})
+    assert backfilled(twice, "2026-04-02", "2026-04-06") == [("04-02", "04-01")] * 2 + [("04-06", "04-02")] * 2
+
+
+def test_a_tick_is_not_dated_by_a_trigger_for_which_the_day_is_closed(backfilled):
+    """Friday's 18:00 in New York is Saturday's 07:00 in Tokyo."""
+    both = feed(("0 7 * * *", "Asia/Tokyo"), ("0 18 * * *", "America/New_York"), details={"calendar": "Weekdays"})
+    assert backfilled(both, "2026-06-05", "2026-06-07") == [("06-05", "06-04"), ("06-08", "06-05")]
