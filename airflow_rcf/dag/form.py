@@ -39,7 +39,7 @@ class Request(Settings):
     dry_run: bool = setting("Write nothing, and report what would change.", False, also=("dry",))
     replay: str | None = setting("Paste a run's file of failed records here, once mended.", None, tokens="none")
     chained_from: list[str] = setting("The DAGs that led to this run, in order.", [], tokens="none")
-    for_backfill: bool = setting("Whether the first of them was a backfill.", False)
+    for_backfill: bool = setting("Guard it as a backfill: one led to it, or its files came late.", False)
 
     @classmethod
     def of_run(cls, context: Context) -> "Request":

@@ -1,6 +1,5 @@
 """Tasks that wait for files. Between looks they hold no worker, and they need no triggerer."""
 
-import hashlib
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from airflow.sdk.exceptions import AirflowRescheduleException
 from airflow_rcf.dag.following import start_dag
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
-from airflow_rcf.runtime.deliveries import delivery
+from airflow_rcf.runtime.deliveries import Watch
 from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.runtime.mailing import send_alert
 from airflow_rcf.runtime.stores import configured_store
@@ -48,26 +47,24 @@ class FileArrivalSensor(_Sensor):
 
 
 class DeliverySensor(_Sensor):
-    """A File trigger. It starts a run when today's files include one that no earlier delivery had."""
+    """A File trigger. It starts a run when a day's files include one that no earlier delivery had."""
 
     def __init__(self, *, mail_to: list[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.on_failure_callback = [*self.on_failure_callback, partial(_mail_failure, mail_to)]
 
     def poke(self, context: Context) -> bool:
-        dataflow, store, task = load_dataflow(Path(self.definition)), configured_store(), context["ti"]
+        dataflow, task = load_dataflow(Path(self.definition)), context["ti"]
         if task.get_dag(dataflow.id).is_paused:
             return False
         today = datetime.now(dataflow.instance.triggers_of("File")[0].time_zone).date()
-        found = delivery(dataflow, dates := dataflow.dates(datetime.now(UTC), file_date=today))
-        if found <= set((store.read(key := f"history/{dataflow.id}/delivered") or b"").decode().split()):
-            return False
-        listed = " ".join(sorted(found)).encode()
-        run_id = f"file__{hashlib.sha256(listed).hexdigest()[:16]}"
-        # A delivery counts as seen only once its run exists, so a crash in between loses none.
-        if not task.get_dr_count(dag_id=dataflow.id, run_ids=[run_id]):
-            start_dag(dataflow.id, run_id, {"file_date": str(dates.file_date)})
-        store.write(key, listed)
+        for delivery in (watch := Watch(dataflow, configured_store(), today)).new_deliveries():
+            # A delivery counts as seen only once its run exists, so a crash in between loses none.
+            if not task.get_dr_count(dag_id=dataflow.id, run_ids=[delivery.run_id]):
+                # As in a backfill, nothing that has no date of its own may be stamped with an earlier day's.
+                conf = {"file_date": str(delivery.file_date), "for_backfill": delivery.is_late}
+                start_dag(dataflow.id, delivery.run_id, conf)
+            watch.remember(delivery)
         return False
 
 

@@ -5,8 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from airflow_rcf.connectors.files import Entry
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.files import Entry, Files
 from airflow_rcf.definition.arrivals import FileSource, file_source
 from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
@@ -20,28 +19,23 @@ _SECONDS_BETWEEN_LOOKS = 5
 
 @dataclass(frozen=True)
 class Sighting:
-    entries: list[Entry] = field(default_factory=list)
-    """The markers and files that are there."""
+    markers: list[Entry] = field(default_factory=list)
+    data: list[Entry] = field(default_factory=list)
     lack: str | None = None
     """What is still awaited, in words."""
     is_optional: bool = False
     """Whether the step can do without it."""
 
 
-def look(source: FileSource, site: Site) -> Sighting:
+def look_in(files: Files, source: FileSource) -> Sighting:
     system = source.system
     pattern, marker, where = system.locate(source.path), system.marker_for(source.path), system.describe()
-    try:
-        with system.open(site) as files:
-            markers = files.match(marker) if marker else []
-            if marker and not markers:
-                return Sighting(lack=redact(f"The marker file {marker} has not come ({where})."))
-            found = [entry for entry in files.match(pattern) if marker == pattern or entry not in markers]
-    except Transient as error:
-        return Sighting(lack=redact(f"{marker or pattern} could not be looked for. {error}"))
-    if found:
-        return Sighting([*markers, *found])
-    return Sighting(markers, redact(f"No file that matches {pattern} has come ({where})."), system.allow_no_files)
+    markers = files.match(marker) if marker else []
+    if marker and not markers:
+        return Sighting(lack=redact(f"The marker file {marker} has not come ({where})."))
+    if data := [entry for entry in files.match(pattern) if marker == pattern or entry not in markers]:
+        return Sighting(markers, data)
+    return Sighting(markers, [], redact(f"No file that matches {pattern} has come ({where})."), system.allow_no_files)
 
 
 def has_arrived(run: Run, step: Step, is_last_look: bool) -> bool:
@@ -84,6 +78,11 @@ def _lack(work: Work, is_last_look: bool) -> str | None:
     source = file_source(work.processor)
     if source is None or work.run.start.options.replay:
         return None
-    sighting = look(source, work.run.site)
-    has_only_marker = bool(sighting.entries) and not source.waits_for_data
+    try:
+        with source.system.open(work.run.site) as files:
+            sighting = look_in(files, source)
+    except Transient as error:
+        awaited = source.system.marker_for(source.path) or source.system.locate(source.path)
+        return redact(f"{awaited} could not be looked for. {error}")
+    has_only_marker = bool(sighting.markers) and not source.waits_for_data
     return None if has_only_marker or (is_last_look and sighting.is_optional) else sighting.lack

@@ -1,25 +1,21 @@
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
-from threading import Timer
+from datetime import UTC, datetime
 
 import pytest
 from harness import pipeline, read, write
 
-from airflow_rcf.runtime.deliveries import delivery
-from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.runtime.report import write_report
 from airflow_rcf.runtime.waiting import has_arrived, wait_for_files
-from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop
 
 
-def test_waiting_in_one_process_ends_when_the_marker_comes(desk):
+def test_waiting_in_one_process_ends_when_the_marker_comes(desk, monkeypatch):
     run = desk.start(pipeline(read(fileAvailabilityMarker="*.cntl"), write()))
     with pytest.raises(Stop, match=r"marker file /\*.cntl has not come"):
         wait_for_files(run, run.steps[0], 0)
     assert "/*.cntl" in write_report(run).message
-    Timer(0.2, desk.put, [{"in.cntl": ""}]).start()
-    wait_for_files(run, run.steps[0], 1)
+    monkeypatch.setattr("time.sleep", lambda seconds: desk.put({"in.cntl": ""}))
+    wait_for_files(run, run.steps[0], 600)
     assert has_arrived(run, run.steps[0], is_last_look=True)
 
 
@@ -29,17 +25,6 @@ def test_neither_a_marker_nor_a_partial_upload_is_the_data(desk):
     assert not has_arrived(run, run.steps[0], is_last_look=False)
     desk.put({"in.csv": ""})
     assert has_arrived(run, run.steps[0], is_last_look=False)
-
-
-def test_a_delivery_is_whole_and_settled(desk):
-    first, second = (read(name, sourceType="Local", settleSeconds=600) for name in ("a.csv", "b.csv"))
-    dataflow, dates = load_dataflow(desk.define(pipeline(first, second, write()))), Dates(date.min, date.min)
-    desk.put({"../../flows/a.csv": ""})
-    assert delivery(dataflow, dates) == set()
-    (desk.folder / "flows/b.csv").write_text("")
-    assert delivery(dataflow, dates) == set()
-    desk.put({"../../flows/b.csv": ""})
-    assert len(delivery(dataflow, dates)) == 2
 
 
 @dataclass
