@@ -11,7 +11,7 @@ from airflow_rcf.dag.alerts import deadlines, retry_callbacks
 from airflow_rcf.dag.following import PostProcessOperator
 from airflow_rcf.dag.form import form
 from airflow_rcf.dag.mail import mail_callbacks
-from airflow_rcf.dag.operators import ProcessorOperator, ReportOperator, StartOperator
+from airflow_rcf.dag.operators import OutcomeOperator, ProcessorOperator, ReportOperator, StartOperator
 from airflow_rcf.dag.pages import dag_page, task_page
 from airflow_rcf.dag.sensors import SUFFIX, DeliverySensor, FileArrivalSensor
 from airflow_rcf.dag.timetable import TriggerTimetable
@@ -41,7 +41,7 @@ def build_dags(dataflow: Dataflow, root: Path, dag_arguments: dict[str, Any]) ->
         first.set_upstream([dag.task_dict[key] for key in step.after] or start)
     report = ReportOperator(task_id="report", trigger_rule=TriggerRule.ALL_DONE, **shared)
     report.set_upstream([dag.task_dict[key] for key in _ends(dataflow)])
-    _add_post_process_tasks(report, dataflow, shared | {"root": str(root)})
+    _add_post_process_tasks(report, dataflow, root, shared)
     # Added last, since Airflow copies a DAG's params into each new task, which doubles the time of a parse.
     dag.params.update({name: param for name, param in form().items() if name not in dag.params})
     is_watched = dataflow.instance.enabled and dataflow.instance.triggers_of("File")
@@ -102,17 +102,16 @@ def _ends(dataflow: Dataflow) -> list[str]:
     ] + keys[-1:]
 
 
-def _add_post_process_tasks(report: BaseOperator, dataflow: Dataflow, shared: dict[str, Any]) -> None:
+def _add_post_process_tasks(report: BaseOperator, dataflow: Dataflow, root: Path, shared: dict[str, Any]) -> None:
     """Mail needs no task: the report sends it."""
     for number, task in enumerate(dataflow.instance.post_process_tasks):
         if task.action != "TriggerEmail":
             id, rule = f"report.{task.action}-{number + 1}", _RULES[task.trigger_on]
-            report.set_downstream(PostProcessOperator(task_id=id, number=number, trigger_rule=rule, **shared))
+            report.set_downstream(
+                PostProcessOperator(task_id=id, number=number, root=str(root), trigger_rule=rule, **shared)
+            )
     if report.downstream_task_ids:
-        from airflow.providers.standard.operators.empty import EmptyOperator
-
-        # Airflow judges a run by its leaves, so one that follows a failure would turn the run green.
-        report.set_downstream(EmptyOperator(task_id="report.outcome", dag=report.dag))
+        report.set_downstream(OutcomeOperator(task_id="report.outcome", **shared))
 
 
 def _watcher(dataflow: Dataflow, watched: DAG) -> DAG:

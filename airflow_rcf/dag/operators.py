@@ -18,12 +18,13 @@ from airflow_rcf.runtime.cleaning import tend_store
 from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.runtime.mailing import announce
 from airflow_rcf.runtime.problems import as_sentences
-from airflow_rcf.runtime.report import write_report
+from airflow_rcf.runtime.report import Report, read_report, write_report
 from airflow_rcf.runtime.starting import resume_run, run_folder, start_run
 from airflow_rcf.runtime.stores import configured_store
 from airflow_rcf.settings.errors import Stop, Transient
 
 _PROBLEMS_LOGGED = 50
+_UNHEARD = "The dataflow completed with failed or flagged records, and the mail about them could not be sent. "
 _GRAPH_CHANGED = (
     "The definition's processors or flows were changed during this run. Clear the whole run to start again."
 )
@@ -112,10 +113,29 @@ class ReportOperator(DataflowOperator):
         with as_airflow_errors():
             run = self.resume(context)
             report = write_report(run, None if run.start.graph == self.graph else _GRAPH_CHANGED)
-            announce(run, report, run_link(self.dag_id, context["run_id"]), context["dag_run"].clear_number or 0)
+            mail_fault = _announce(run, report, context)
         for sentence in as_sentences(report.problems(run.store).head(_PROBLEMS_LOGGED).collect()):
             self.log.warning("%s", sentence)
         if report.status == "Errored":
             raise AirflowFailException(report.message)
         self.log.info("%s", report.message)
+        # What follows the report goes by the dataflow alone, so then it is left to the OutcomeOperator to fail.
+        if mail_fault and not self.downstream_task_ids:
+            raise AirflowException(_UNHEARD + mail_fault)
         return {"report": f"{run.folder}/report.json", **report.counts}
+
+
+class OutcomeOperator(DataflowOperator):
+    """The leaf beside the post-process tasks. Without it, one that follows a failure would turn the run green."""
+
+    def execute(self, context: Context) -> None:
+        with as_airflow_errors():
+            run = self.resume(context)
+            if mail_fault := _announce(run, read_report(run.store, run.folder) or write_report(run), context):
+                raise AirflowException(_UNHEARD + mail_fault)
+
+
+def _announce(run: Run, report: Report, context: Context) -> str | None:
+    return announce(
+        run, report, run_link(context["dag"].dag_id, context["run_id"]), context["dag_run"].clear_number or 0
+    )

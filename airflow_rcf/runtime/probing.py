@@ -16,7 +16,10 @@ from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.processors.booking.resolving import Resolver
 from airflow_rcf.processors.enrichment import Enrichment
+from airflow_rcf.processors.notification import Letter
 from airflow_rcf.processors.sink_file import SinkFile
+from airflow_rcf.runtime.letters import NoRecipient, addressed
+from airflow_rcf.runtime.mailing import Draft, drafts_of
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.secrets import redact, reveal
 from airflow_rcf.settings.tokens import Tokens
@@ -25,6 +28,7 @@ from airflow_rcf.settings.tokens import Tokens
 class Probe(NamedTuple):
     subject: str
     fault: str | None = None
+    is_needed: bool = True
 
 
 def probe_connections(dataflow: Dataflow, local: Path | None = None) -> Iterator[Probe]:
@@ -41,6 +45,16 @@ def probe_connections(dataflow: Dataflow, local: Path | None = None) -> Iterator
             if (settings := (type(connector), dict(connector))) not in tried:
                 tried.append(settings)
                 yield _attempt(f"{connector.describe()} of {step.name}", partial(connector.probe, site))
+    for name, draft in drafts_of(dataflow).items():
+        yield _attempt(name, partial(_probe_mail, draft, dataflow, tokens))
+
+
+def _probe_mail(draft: Draft, dataflow: Dataflow, tokens: Tokens) -> None:
+    from airflow_rcf.runtime.smtp import probe
+
+    letter = draft(tokens)
+    assert isinstance(letter, Letter)
+    probe(addressed(letter, dataflow.details.mail_to))
 
 
 def _uses_book(processor: Processor) -> bool:
@@ -61,6 +75,6 @@ def _connectors(processor: Processor) -> list[Connector]:
 def _attempt(subject: str, probe: Callable[[], object]) -> Probe:
     try:
         probe()
-    except (RcfError, OSError) as error:
-        return Probe(subject, redact(str(error)))
+    except (RcfError, OSError, ValueError) as error:
+        return Probe(subject, redact(str(error)), not isinstance(error, NoRecipient))
     return Probe(subject)

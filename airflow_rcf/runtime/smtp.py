@@ -2,6 +2,8 @@
 
 import json
 import smtplib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from email.message import EmailMessage
 from typing import Any
 
@@ -26,22 +28,34 @@ class _Hook(SmtpHook):
     def get_connection(self, conn_id: str) -> Any:  # type: ignore[override]
         return self._server
 
-    def send(self, message: EmailMessage) -> dict[str, tuple[int, bytes]]:
-        with self:
-            assert isinstance(self._smtp_client, smtplib.SMTP)
-            return self._smtp_client.send_message(message)
+    @contextmanager
+    def client(self) -> Iterator[smtplib.SMTP]:
+        try:
+            with self:
+                assert isinstance(self._smtp_client, smtplib.SMTP)
+                yield self._smtp_client
+        except (OSError, AirflowException) as error:
+            raise Transient(f"The mail server {self._server.host}:{self._server.port} failed: {error}") from None
 
 
 def deliver(message: EmailMessage, letter: Letter) -> list[str]:
     """Gives the recipients that the server refused while it took others."""
-    server = _server(letter)
+    message["From"] = _sender(letter, server := _server(letter))
+    with _Hook(server).client() as client:
+        return list(client.send_message(message))
+
+
+def probe(letter: Letter) -> None:
+    """Logs in as the letter would, and sends nothing."""
+    _sender(letter, server := _server(letter))
+    with _Hook(server).client() as client:
+        client.noop()
+
+
+def _sender(letter: Letter, server: Connection) -> str:
     if not (sender := next(iter(letter.sender), None) or server.extra_dejson.get("from_email")):
         raise Stop(f'The connection "{server.conn_id}" has no from_email.')
-    message["From"] = sender
-    try:
-        return list(_Hook(server).send(message))
-    except (OSError, AirflowException) as error:
-        raise Transient(f"The mail server {server.host}:{server.port} did not take it: {error}") from None
+    return str(sender)
 
 
 def _server(letter: Letter) -> Connection:

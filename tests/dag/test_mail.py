@@ -4,6 +4,7 @@ import json
 from uuid import uuid4
 
 import pytest
+from fixtures._servers import free_port
 from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
 from airflow_rcf.flows.execution import perform
@@ -97,3 +98,36 @@ def test_a_failure_after_the_dataflow_completed_says_that_it_did(desk, smtp, me)
     announce_late(run, "", "The task report.RunWorkflow-1 failed.")
     (mail,) = smtp.sent_to(me)
     assert mail.get_content().startswith("The task report.RunWorkflow-1 failed. The dataflow itself completed.")
+
+
+FOLLOWED = {
+    "postProcessTasks": [
+        {
+            "action": "RunWorkflow",
+            "triggerOn": "OnSuccess",
+            "parameters": {"taskDefinitionScope": "Ops", "taskDefinitionCode": "Review"},
+        }
+    ]
+}
+
+
+@pytest.mark.parametrize(("more", "failed"), [({}, "report"), (FOLLOWED, "report.outcome")])
+def test_failed_records_that_nobody_can_be_told_of_fail_the_run(run_dag, desk, smtp, more, failed):
+    run = run_dag(pipeline(*STEPS, maxErrors=1, maxTaskRetries=1, mailTo="nobody@example.test") | more, BAD)
+    assert (run.state, run.outcome.status, desk.traded) == ("failed", "Completed", {"T1": 5})
+    assert {id: task.try_number for id, task in run.tasks.items() if task.state != "success"} == {failed: 2}
+
+
+def test_a_mail_that_met_no_server_goes_at_the_next_try(desk, smtp, me, monkeypatch):
+    desk.put({"in.csv": BAD})
+    report = run_all(run := desk.start(pipeline(*STEPS, maxErrors=1)))
+    with smtp.variant("down", port=free_port()), monkeypatch.context() as patch:
+        patch.setenv("AIRFLOW__RCF__MAIL_CONNECTION_ID", "down")
+        assert "The mail server 127.0.0.1" in announce(run, report, "")
+    assert (announce(run, report, ""), len(smtp.sent_to(me))) == (None, 1)
+
+
+def test_a_completed_run_needs_no_mail_where_none_is_set_up(desk):
+    desk.put({"in.csv": BAD})
+    run = desk.start(pipeline(*STEPS, maxErrors=1))
+    assert announce(run, run_all(run), "") is None

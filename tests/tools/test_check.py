@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from fixtures._servers import free_port
 from harness import csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
 REMOTE = read(sourceType="Sftp", connectionId="custodian")
@@ -69,3 +70,19 @@ def test_each_connection_is_tried(desk, rcf, monkeypatch):
 def test_a_missing_secret_is_a_missing_connection(desk, rcf):
     said = rcf("check", desk.define(pipeline(read("/{{SECRET:vault}}.csv"), write())), "--connections")
     assert 'The secrets of Ingest-1: FAILED. There is no Airflow connection "vault"' in said.out
+
+
+def test_each_mail_s_server_is_tried_and_is_sent_nothing(desk, rcf, smtp):
+    letter = processor("Notification", connectionId="down")
+    definition = pipeline(read(), letter, write(), mailTo="check@example.test")
+    with smtp.variant("down", port=free_port()):
+        said = rcf("check", desk.define(definition), "--connections", "--local", desk.book)
+    assert (said.status, smtp.sent_to("check@example.test")) == (1, [])
+    assert "The mail about a failure: ok" in said.out
+    assert "The mail of load.Notification-1: FAILED. The mail server 127.0.0.1" in said.out
+
+
+def test_having_nobody_to_mail_is_said_and_is_no_fault(desk, rcf):
+    said = rcf("check", desk.define(pipeline(read(), write())), "--connections", "--local", desk.book)
+    assert said.status == 0
+    assert "The mail about a failure: not set up. It has no recipient." in said.out

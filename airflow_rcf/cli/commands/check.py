@@ -98,5 +98,6 @@ def _connects(dataflow: "Dataflow", local: Path | None) -> bool:
     with redirect_stdout(sys.stderr):  # where Airflow and its hooks would log
         probes = list(probe_connections(dataflow, local))
     for probe in probes:
-        say(f"{probe.subject}: {f'FAILED. {probe.fault}' if probe.fault else 'ok'}")
-    return not any(probe.fault for probe in probes)
+        verdict = f"{'FAILED' if probe.is_needed else 'not set up'}. {probe.fault}" if probe.fault else "ok"
+        say(f"{probe.subject}: {verdict}")
+    return not any(probe.fault and probe.is_needed for probe in probes)
