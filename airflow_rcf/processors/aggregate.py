@@ -15,6 +15,7 @@ from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.editions import edition
 from airflow_rcf.processors.groups import Groups, verdicts_for
+from airflow_rcf.processors.onward import amounts
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName, fold
 
@@ -24,7 +25,8 @@ class Aggregate(RowProcessor):
 
     A record whose key is empty stays alone. On the way to a book sink, a group's rows must agree in portfolio,
     instrument, type, currency and sub-holding keys, a cancel cannot join a trade, and rows from different files are
-    added up only if `onMultipleFiles` is `All`.
+    added up only if `onMultipleFiles` is `All`. A quantity, cost or consideration must be summed, a key or among
+    `sameFields`, since one row's is not the group's. Where nothing is summed, it need only be the same in all.
     """
 
     key_fields: list[FieldName] = setting("What makes a group.", min_length=1)
@@ -47,13 +49,14 @@ class Aggregate(RowProcessor):
 
     def _verdicts(self, work: Work) -> pl.DataFrame:
         demands, summed = work.step.demands, {fold(name) for name in self.sum_fields}
-        same = list(dict.fromkeys([*self.same_fields, *(name for name in demands.same if fold(name) not in summed)]))
+        unsummed = self._unsummed(work)
+        same = [*self.same_fields, *(name for name in demands.same if fold(name) not in summed)]
+        same = list(dict.fromkeys(same if summed else same + unsummed))
         tested = [name for test in demands.cancels for name in test.fields_read()]
-        groups = Groups(work, self.key_fields, [*self.sum_fields, *same, *tested])
+        groups = Groups(work, self.key_fields, [*self.sum_fields, *same, *tested, *unsummed])
         numbers = {f"sum {at}": groups.fields[name].number for at, name in enumerate(self.sum_fields)}
-        rows = pl.DataFrame(
-            {"group": self._group_numbers(groups, work)} | {name: one.data for name, one in numbers.items()}
-        )
+        firsts = groups.firsts(_editions(work)) if demands.files_apart else groups.firsts()
+        rows = pl.DataFrame({"group": firsts} | {name: one.data for name, one in numbers.items()})
         is_shared = rows["group"].is_duplicated()
         for name, number in zip(self.sum_fields, numbers.values(), strict=True):
             groups.fail(
@@ -62,6 +65,7 @@ class Aggregate(RowProcessor):
         truths = (Evaluator(groups.fields).test(test) for test in demands.cancels)
         cancels = [Value(truth.holds.cast(pl.String), truth.errors, name="whether they cancel") for truth in truths]
         self._fail_unsound(groups, rows, [*cancels, *(groups.fields[name] for name in same)])
+        self._fail_unsummed(groups, firsts, unsummed if summed else [])
         rows = rows.with_columns(group=keep(rows["group"], groups.members))
         group = pl.col("group")
         sums = {name: pl.when(pl.col(name).count().over(group) > 0).then(pl.sum(name).over(group)) for name in numbers}
@@ -69,16 +73,20 @@ class Aggregate(RowProcessor):
         made = rows.select(group.is_first_distinct().alias("is first"), id=new_id, **sums)
         return groups.verdicts(**made.to_dict(), **{"came back": groups.came_back})
 
+    def _unsummed(self, work: Work) -> list[str]:
+        """The fields behind each amount that no sum goes into, but for those that a group is known to share."""
+        summed, shared = set(map(fold, self.sum_fields)), set(map(fold, [*self.key_fields, *self.same_fields]))
+        unsummed = (sources for sources in amounts(work) if summed.isdisjoint(map(fold, sources)))
+        return [name for sources in unsummed for name in sources if fold(name) not in shared]
+
     @staticmethod
-    def _group_numbers(groups: Groups, work: Work) -> pl.Series:
-        keys = groups.keys
-        if work.step.demands.files_apart:
-            added = [number for number, file in work.files.items() if file.policy == "All"]
-            keys = keys.with_columns(
-                groups.fields.frame.select(file=pl.when(~pl.col(FILE).is_in(added)).then(edition(work)))
-            )
-        first = pl.when(groups.has_key).then(pl.first("index").over(keys.columns)).otherwise("index")
-        return keys.with_row_index().select(first).to_series()
+    def _fail_unsummed(groups: Groups, firsts: pl.Series, names: list[str]) -> None:
+        """Equal amounts fail too: two fills of one size look just like a total that is repeated."""
+        for name in names:
+            rows = pl.DataFrame({"group": keep(firsts, groups.members), "amount": groups.fields[name].number.data})
+            is_short = pl.col("group").is_duplicated() & (pl.col("amount") != 0).any().over("group")
+            why = "is not added up, and its group has several rows. Sum it or, if each has the total, make it a key."
+            groups.fail(complain(rows.select(is_short).to_series() & groups.members, f"{name} {why}"))
 
     def _fail_unsound(self, groups: Groups, rows: pl.DataFrame, same: list[Value]) -> None:
         for value in same:
@@ -91,3 +99,9 @@ class Aggregate(RowProcessor):
         for at, name in enumerate(self.sum_fields):
             is_huge = rows.with_columns(group).select(sum_overflows(pl.col(f"sum {at}")).over("group")).to_series()
             groups.fail(complain(is_huge & group.is_not_null(), f"The sum of {name} in its group {TOO_LARGE}."))
+
+
+def _editions(work: Work) -> pl.Expr:
+    """Tells a resent file from its original, unless they are meant to be added up."""
+    added = [number for number, file in work.files.items() if file.policy == "All"]
+    return pl.when(~pl.col(FILE).is_in(added)).then(edition(work))

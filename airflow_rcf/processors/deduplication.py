@@ -1,23 +1,30 @@
 """Chooses one among the records that share a key."""
 
+from functools import reduce
+from operator import or_
 from typing import ClassVar, Literal
 
 import polars as pl
 
 from airflow_rcf.expressions.dates import DateFormat, proves_day_first, read_dates
-from airflow_rcf.expressions.errors import only
+from airflow_rcf.expressions.errors import complain, only
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import ROW
+from airflow_rcf.flows.columns import FILE
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.work import Work
+from airflow_rcf.formats.contract import LINE
 from airflow_rcf.processors.groups import Groups, verdicts_for
+from airflow_rcf.processors.onward import account_fields
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName
 
 
 class Deduplication(RowProcessor):
-    """Keeps one record for each key, in its place, and skips the rest. A record with an empty key repeats nothing."""
+    """Keeps one record for each key, in its place, and skips the rest. A record with an empty key repeats nothing.
+
+    On the way to a portfolio, a record that would give way to one of another account fails instead.
+    """
 
     aliases: ClassVar = ("Deduplicate",)
 
@@ -31,26 +38,39 @@ class Deduplication(RowProcessor):
         return True
 
     def apply(self, records: Records, work: Work) -> Records:
-        repeats = verdicts_for(records, work.once(Groups, lambda: self._verdicts(work)))["repeats"]
-        records.filter_out(repeats.is_not_null() & records.live, repeats)
+        own = verdicts_for(records, work.once(Groups, lambda: self._verdicts(work)))
+        kept = own.select(work.places()).to_series()
+        if own["is displaced"].any():
+            advice = f"Add {' and '.join(account_fields(work))} to keyFields, or remove one of the two."
+            records.fail(complain(own["is displaced"], "It has the key of ", kept, f", of another account. {advice}"))
+        is_repeat = own["is repeat"] & records.live
+        records.filter_out(is_repeat, complain(is_repeat, "It repeats ", kept, ", which is kept."))
         return records
 
     def _verdicts(self, work: Work) -> pl.DataFrame:
-        groups = Groups(work, self.key_fields, self.order_by)
-        is_repeated = groups.keys.is_duplicated() & groups.has_key
+        """`FILE` and `LINE` are those of the record that is kept."""
+        groups = Groups(work, self.key_fields, self.order_by, account_fields(work))
+        group = groups.firsts()
         ranks = [rank for name in self.order_by for rank in self._ranks(groups.fields[name])]
-        for rank in ranks:
-            groups.fail(only(rank.errors, is_repeated))
-        rows = groups.keys.with_columns(groups.fields.frame.select(ROW, place=work.places()))
-        rows = rows.with_columns(rank.data.alias(f"rank {at}") for at, rank in enumerate(ranks))
-        ranked = rows.filter(is_repeated & groups.members).sort(
-            pl.col("^rank .*$"), ROW, descending=self.keep == "Last", nulls_last=True
-        )
-        message = pl.format("It repeats {}, which is kept.", pl.col("place").first().over(groups.keys.columns))
-        losers = ranked.with_columns(repeats=message).filter(~pl.struct(groups.keys.columns).is_first_distinct())
+        for rank in (rank for rank in ranks if rank.errors is not None):
+            groups.fail(only(rank.errors, group.is_duplicated()))
+        kept = self._kept(group, groups.members, ranks)
+        differs = (account.ne_missing(account.gather(kept)) for account in groups.accounts)
         return groups.verdicts(
-            repeats=rows.select(ROW).join(losers, on=ROW, how="left", maintain_order="left")["repeats"]
+            **groups.fields.frame[kept, [FILE, LINE]].to_dict(),
+            **{
+                "is repeat": kept != pl.int_range(len(kept), eager=True),
+                "is displaced": reduce(or_, differs, groups.fields.flags(False)),
+            },
         )
+
+    def _kept(self, group: pl.Series, members: pl.Series, ranks: list[Value]) -> pl.Series:
+        """For each row, the position of the best in its group. Narrowing by each rank is quicker than a sort."""
+        columns = {f"rank {at}": rank.data for at, rank in enumerate(ranks)}
+        best = pl.DataFrame({"group": group, **columns}).with_row_index().filter(members)
+        for rank in map(pl.col, [*columns, "index"]):
+            best = best.filter(rank.eq_missing((rank.max() if self.keep == "Last" else rank.min()).over("group")))
+        return group.clone().scatter(best["group"], best["index"]).gather(group)
 
     def _ranks(self, value: Value) -> list[Value]:
         """Numbers or dates, if most values are. In other text, runs of digits count as numbers: v10 follows v9."""

@@ -15,13 +15,18 @@ from airflow_rcf.settings.names import fold
 class Groups:
     """The whole input, in memory, with only the fields named. Every series here has a value for each of its rows."""
 
-    def __init__(self, work: Work, key_fields: Sequence[str], other_fields: Sequence[str]) -> None:
-        needs = {fold(name) for name in (*key_fields, *other_fields)}
+    def __init__(
+        self, work: Work, key_fields: Sequence[str], other_fields: Sequence[str], accounts: Sequence[str] = ()
+    ) -> None:
+        """A record that was lost is not missed by those that differ from it in `accounts`."""
+        needs = {fold(name) for name in (*key_fields, *other_fields, *accounts)}
         self.fields = Fields(stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in work.batches()]))
-        self._places = self.fields.frame.select(work.places()).to_series()
         self._work = work
         self._values = values = [self.fields[name] for name in key_fields]
         self.keys = pl.DataFrame({str(at): value.trimmed for at, value in enumerate(values)})
+        self.accounts = [
+            self.fields[name].trimmed.str.to_lowercase().alias(f"account {at}") for at, name in enumerate(accounts)
+        ]
         self.errors = first_of(*(value.errors for value in values))
         """Why a record fails here."""
 
@@ -46,27 +51,31 @@ class Groups:
         """A record whose key is wholly empty is in no group."""
         return self.keys.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
 
-    def incomplete(self) -> Errors:
+    def firsts(self, *apart: pl.Expr) -> pl.Series:
+        """The position of the first row of each row's group. `apart` splits the groups further."""
+        keys = self.keys.hstack(self.fields.frame.select(apart)) if apart else self.keys
+        first = pl.when(self.has_key).then(pl.first("index").over(keys.columns)).otherwise("index")
+        return keys.with_row_index().select(first).to_series()
+
+    def _incomplete(self) -> Errors:
         """A message for each member whose group may be missing a record. A key that is not known matches any."""
         frame = self.fields.frame
         is_missing = frame.select(IS_CASUALTY | (IS_LIVE & ~pl.lit(self.members))).to_series() & ~self.came_back
         if not is_missing.any():
             return None
-        keys = self.keys.fill_null("").with_columns(any=True)
-        known = (
-            sound(keep(keys[str(at)], frame[STATE] != State.BLIND), one.errors) for at, one in enumerate(self._values)
-        )
-        missing = pl.DataFrame([*known, keys["any"], self._places.fill_null("a record").alias("place")]).filter(
-            is_missing
-        )
-        culprits = []
+        keys = self.keys.fill_null("").hstack(self.accounts).with_columns(any=True)
+        known = [*(sound(keys[str(at)], one.errors) for at, one in enumerate(self._values)), *self.accounts]
+        place = frame.select(place=self._work.places().fill_null("a record"))
+        missing = pl.DataFrame([*(keep(key, frame[STATE] != State.BLIND) for key in known), keys["any"], *place])
+        missing, culprits = missing.filter(is_missing), []
         for pattern, some in missing.group_by(pl.col(keys.columns).is_not_null().name.prefix("has ")):
             on = [key for key, is_known in zip(keys.columns, pattern, strict=True) if is_known]
-            firsts = some.select(*on, "place").unique(on, keep="first")
-            culprits.append(keys.join(firsts, on=on, how="left", maintain_order="left")["place"])
-            if on == ["any"] and self.members.any():
+            lost = some.select(*on, "place").unique(on, keep="first")
+            culprits.append(keys.join(lost, on=on, how="left", maintain_order="left")["place"])
+            if not set(on) & set(self.keys.columns) and (culprits[-1].is_not_null() & self.members).any():
+                whose = " of its account" * (on != ["any"])
                 self._work.error(
-                    f"{self._work.step.name} held every group back: {firsts['place'][0]} may belong to any."
+                    f"{self._work.step.name} held every group{whose} back: {lost['place'][0]} may belong to any."
                 )
         culprit = pl.select(pl.min_horizontal(culprits)).to_series()
         is_held = culprit.is_not_null() & self.members & self.has_key
@@ -74,7 +83,7 @@ class Groups:
 
     def verdicts(self, **columns: pl.Series | None) -> pl.DataFrame:
         """A table that `verdicts_for` reads a batch at a time."""
-        given = {"failed": self.errors, "held": self.incomplete(), **columns}
+        given = {"failed": self.errors, "held": self._incomplete(), **columns}
         return self.fields.frame.select(ROW, **{name: pl.lit(values) for name, values in given.items()})
 
 

@@ -2,12 +2,13 @@
 
 import pkgutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from inspect import signature
 from typing import Any
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import complain
+from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.fields import stack
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.dataframes import ERROR_FIELD, from_user, to_user
@@ -15,11 +16,14 @@ from airflow_rcf.flows.flow import Loader
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.onward import account_fields
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName
 
 RECORD_FIELD = "_Record"
+_Answer = tuple[pl.Series, dict[str, Value]]
+"""The position of the record that each returned row was made from, and those rows' fields."""
 
 
 class Python(RowProcessor):
@@ -27,6 +31,7 @@ class Python(RowProcessor):
 
     The frame is pandas, unless the first parameter is annotated as a Polars one. Its column `_Record` must come back:
     a row that does not is skipped, and one that comes back twice becomes two legs. Text in `_Error` fails a record.
+    On the way to a portfolio it is called again with the failed and skipped rows too, only to learn whose they are.
     """
 
     function: str = setting("`package.module:name`.", tokens="none", pattern=r"^[\w.]+:[\w.]+$")
@@ -57,13 +62,39 @@ class Python(RowProcessor):
         for name in names:
             records.fail(records[name].errors)
         given = records.frame.select(pl.int_range(pl.len()).alias(RECORD_FIELD))
-        given = given.with_columns(records[name].data.alias(name) for name in names).filter(records.live)
-        result = self._call(given) if given.height else {RECORD_FIELD: Value(pl.Series(dtype=pl.String))}
-        rows = self._rows(result, given)
-        made, rest = self._made(records, rows, result, names), records.where(~_among(records, rows))
+        given = given.with_columns(records[name].data.alias(name) for name in names)
+        rows, result = self._ask(given.filter(records.live))
+        absent, told = self._ask_about_absent(records, given, names, work)
+        made, traced = self._made(records, rows, result, names), self._made(records, absent, told, names)
+        rest = records.where(~_among(records, pl.concat([rows, absent])))
         rest.filter_out(rest.live)
-        self._forget(rest, [*names, *result], made, work)
-        return work.records(stack([made.frame, rest.frame]) if len(made) else rest.frame)
+        self._forget(rest, [*names, *result, *told], made, work)
+        return work.records(stack([part.frame for part in (made, traced, rest) if len(part)]))
+
+    def _ask_about_absent(self, records: Records, given: pl.DataFrame, names: list[str], work: Work) -> _Answer:
+        """What the function makes of the rows that are not live, so that each holds back only its own portfolio.
+
+        The live rows go too, and their results are dropped: a row's account may come from the row above it.
+        """
+        errors = first_of(*(records[name].errors for name in names))
+        is_readable = ~records.is_blind if errors is None else ~records.is_blind & errors.is_null()
+        is_absent = is_readable & ~records.live
+        rows, result = self._ask(given.clear())
+        if is_absent.any() and account_fields(work):
+            with suppress(Exception):  # it need not cope with a row that failed
+                rows, result = self._ask(given.filter(is_readable))
+        is_told = is_absent.gather(rows) & rows.is_unique()
+        told = {name: Value(value.data.filter(is_told)) for name, value in result.items() if name != ERROR_FIELD}
+        return rows.filter(is_told), told
+
+    def _ask(self, given: pl.DataFrame) -> _Answer:
+        result = self._call(given) if given.height else {RECORD_FIELD: Value(pl.Series(dtype=pl.String))}
+        rows = result.pop(RECORD_FIELD).text.cast(pl.Int64, strict=False) if RECORD_FIELD in result else None
+        if rows is None or rows.has_nulls() or not rows.is_in(given[RECORD_FIELD].implode()).all():
+            raise Stop(
+                f"Each row that {self.function} returns needs the {RECORD_FIELD} of the row that it was made from."
+            )
+        return rows, result
 
     def _call(self, given: pl.DataFrame) -> dict[str, Value]:
         try:
@@ -80,14 +111,6 @@ class Python(RowProcessor):
         except SystemExit:
             raise Stop(f"{self.function} tried to end the process, and returned nothing.") from None
 
-    def _rows(self, result: dict[str, Value], given: pl.DataFrame) -> pl.Series:
-        rows = result.pop(RECORD_FIELD).text.cast(pl.Int64, strict=False) if RECORD_FIELD in result else None
-        if rows is None or rows.has_nulls() or not rows.is_in(given[RECORD_FIELD].implode()).all():
-            raise Stop(
-                f"Each row that {self.function} returns needs the {RECORD_FIELD} of the row that it was made from."
-            )
-        return rows
-
     @staticmethod
     def _made(records: Records, rows: pl.Series, result: dict[str, Value], given: list[str]) -> Records:
         made = Records(records.frame[rows], records.ledger)
@@ -102,10 +125,7 @@ class Python(RowProcessor):
         return made
 
     def _forget(self, rest: Records, names: list[str], made: Records, work: Work) -> None:
-        """The function never saw the casualties, so what it would have made of their fields is not known.
-
-        Only what a resolver found is still trusted.
-        """
+        """The function gave these records no values. Only what a resolver found is still trusted."""
         unknown = complain(rest.flags(True), f"{self.function} did not give this record a value.")
         for name in dict.fromkeys(names) if len(rest) else ():
             if name not in work.step.hints.values():

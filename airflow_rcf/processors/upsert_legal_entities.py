@@ -1,13 +1,14 @@
 """Creates and updates legal entities."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import polars as pl
 
 from airflow_rcf.books.book import IDENTIFIER, Answer
 from airflow_rcf.books.rules import LONGEST_NAME, Code, as_id, as_text
-from airflow_rcf.expressions.values import Value
+from airflow_rcf.expressions.values import Value, first_filled
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.entities import EntitySink, Identifier, check_distinct
@@ -17,6 +18,7 @@ from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import Given
 
 _IDENTIFIER = f"{IDENTIFIER}LegalEntity/"
+_ENTITY = "rcf:entity"
 
 
 class UpsertLegalEntities(EntitySink):
@@ -32,6 +34,7 @@ class UpsertLegalEntities(EntitySink):
     display_name: Given = setting("The entity's name.")
     description: Given | None = setting("Its description.", None)
     additional_identifiers: list[Identifier] = setting("Its other identifiers. An empty one is left out.", [])
+    any_identifier: bool = setting("A record may lack the main identifier, if it has another.", False)
 
     @property
     def _primary(self) -> str:
@@ -43,17 +46,42 @@ class UpsertLegalEntities(EntitySink):
         for one in (one for one in self.additional_identifiers if one.key == self._primary):
             reading.error(one.place(), f'"{one.key}" is already the main identifier.')
 
+    @property
+    def _identifiers(self) -> list[str]:
+        return [_IDENTIFIER + key for key in (self._primary, *(one.key for one in self.additional_identifiers))]
+
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+        main, others = (
+            as_id(records[self.identifier_value]),
+            [as_id(records[one.source]) for one in self.additional_identifiers],
+        )
+        needed = replace(first_filled([main, *others]), name=main.name) if self.any_identifier else main
         return {
-            _IDENTIFIER + self._primary: required(as_id(records[self.identifier_value])),
-            **{_IDENTIFIER + one.key: as_id(records[one.source]) for one in self.additional_identifiers},
+            **dict(zip(self._identifiers, [main.failing(required(needed).errors), *others], strict=True)),
             "display_name": required(as_text(records[self.display_name], LONGEST_NAME)),
             **({"description": as_text(records[self.description], LONGEST_NAME)} if self.description else {}),
             **self.property_values(records, work),
         }
 
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A row that lacks the main identifier joins the first entity with which it shares another."""
+        names, entity = self._identifiers, pl.col(_ENTITY)
+        if not names[1:]:
+            return rows.with_columns(pl.col(names[0]).alias(_ENTITY))
+        rows = rows.with_columns(pl.lit(None, pl.String).alias(_ENTITY))
+        for at, name in enumerate(names):
+            rows = rows.with_columns(entity.fill_null(f"{at}:" + pl.col(name)))
+            for other in names[at + 1 :] if rows[_ENTITY].has_nulls() else ():
+                sharer = pl.when(pl.col(other).is_not_null()).then(entity.drop_nulls().first().over(other))
+                rows = rows.with_columns(entity.fill_null(sharer))
+        return rows.with_columns(
+            pl.col(name).fill_null(pl.col(name).drop_nulls().first().over(entity))
+            for name in names
+            if rows[name].has_nulls()
+        )
+
     def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
-        return [_IDENTIFIER + self._primary]
+        return [_ENTITY]
 
     def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
         return work.book.upsert_legal_entities(rows, self.properties)

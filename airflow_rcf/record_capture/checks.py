@@ -1,6 +1,6 @@
 """DQ checks and load controls' filters, as the conditions of a DQCheck and a Filter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator
@@ -36,6 +36,10 @@ class Verdict(Section):
         "A skip ends the row's checks.", published=True
     )
 
+    @property
+    def holds(self) -> Test:
+        return self.condition.text if self.condition else True
+
 
 class Check(Section):
     """A DQ check, or one item of a load control's `Filter`."""
@@ -57,13 +61,25 @@ class Check(Section):
         """Tries the conditions in their order, so that one may guard the next."""
         test: Test = "Fail" in results
         for verdict in reversed(self.logical_expressions):
-            holds = verdict.condition.text if verdict.condition else True
+            holds = verdict.holds
             test = either(holds, test) if verdict.result in results else both(negated(holds), test)
         return test
 
     @property
     def spares(self) -> Test:
         return self.gives("Pass", *_SKIPS)
+
+    def skips(self) -> Iterator[tuple[Test, Test, str | None]]:
+        """For each skip: the rows that get as far as it, why it takes them, and its message."""
+        said = self.message or f"Skipped by {self.name or 'a check'}."
+        for at, verdict in enumerate(self.logical_expressions):
+            if verdict.result in _SKIPS:
+                above = self.logical_expressions[:at]
+                # The Filter fails a row whose only reason is an empty value, so a catch-all must give its reason.
+                unpassed = both(*(negated(one.holds) for one in above if one.result == "Pass"))
+                reached = both(*(negated(one.holds) for one in above))
+                why = verdict.holds if verdict.condition else unpassed
+                yield reached, why, said if verdict.result == "SkipWithMessage" else None
 
 
 def negated(test: Test) -> Test:
@@ -98,11 +114,10 @@ def skipping_rules(checks: Sequence[Check], passed: Sequence[Check] = ()) -> lis
     """A row that failed an earlier check, or one of `passed`, is not skipped: it must still hold its portfolio back."""
     rules = []
     for at, check in enumerate(checks):
-        for skip in _SKIPS:
-            when = both(check.gives(skip), *(earlier.spares for earlier in (*passed, *checks[:at])))
-            message = check.message or f"Skipped by {check.name or 'a check'}."
-            if when is not False:
-                rules.append({"when": _spelt(when), "message": message if skip == "SkipWithMessage" else None})
+        for reached, why, message in check.skips():
+            among = both(*(earlier.spares for earlier in (*passed, *checks[:at])), reached == why or reached)
+            if among is not False and why is not False:
+                rules.append({"among": None if among is True else among, "when": _spelt(why), "message": message})
     return rules
 
 

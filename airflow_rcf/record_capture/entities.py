@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from airflow_rcf.record_capture.checks import both
 from airflow_rcf.record_capture.load_controls import (
     Identifier,
     LegalEntitiesLoadControl,
@@ -32,33 +31,21 @@ def _quotes(load: Load, flow: str, control: QuotesLoadControl) -> None:
 
 
 def _legal_entities(load: Load, flow: str, control: LegalEntitiesLoadControl) -> None:
-    """A sink needs its main identifier, so each takes the rows whose first filled identifier is its own."""
-    identifiers = control.identifiers
-    for at, one in enumerate(identifiers):
-        name, rows = "LegalEntities" + f"-{at + 1}" * (at > 0), flow
-        if identifiers[1:]:
-            is_own = both(
-                *(f"not {_is_filled(other)}" for other in identifiers[:at]), one is identifiers[-1] or _is_filled(one)
-            )
-            rows = load.add("Filter", f"{name}-rows", flow, one, keepWhen=is_own)
-        main, *others = map(_keyed, identifiers[at:])
-        load.write(
-            "UpsertLegalEntities",
-            name,
-            rows,
-            control,
-            identifierScope=main["scope"],
-            identifierType=main["type"],
-            identifierValueSource=main["source"],
-            additionalIdentifiers=others,
-            displayNameSource=control.display_name_source_name,
-            descriptionSource=control.description_source_name,
-            propertyMappings=list(map(property_mapping, control.properties)),
-        )
-
-
-def _is_filled(identifier: Identifier) -> str:
-    return f"[{identifier.identifier_value_source_name}] exists"
+    main, *others = map(_keyed, control.identifiers)
+    load.write(
+        "UpsertLegalEntities",
+        "LegalEntities",
+        flow,
+        control,
+        identifierScope=main["scope"],
+        identifierType=main["type"],
+        identifierValueSource=main["source"],
+        additionalIdentifiers=others,
+        anyIdentifier=bool(others) or None,
+        displayNameSource=control.display_name_source_name,
+        descriptionSource=control.description_source_name,
+        propertyMappings=list(map(property_mapping, control.properties)),
+    )
 
 
 def _keyed(identifier: Identifier) -> Config:
@@ -91,7 +78,10 @@ def _first_identifier(load: Load, identifiers: list[Identifier]) -> Config:
     first, sources = identifiers[0], [one.identifier_value_source_name for one in identifiers]
     if not identifiers[1:]:
         return {"identifierType": first.identifier_type, "identifierValueSource": sources[0]}
-    types = [{"condition": _is_filled(one), "result": one.identifier_type} for one in identifiers]
+    types = [
+        {"condition": f"[{one.identifier_value_source_name}] exists", "result": one.identifier_type}
+        for one in identifiers
+    ]
     value = load.derive("Entity identifier", first, valueSources=sources, valueConversion="FirstNonEmpty")
     type = load.derive("Entity identifier type", first, logicalExpressions=types)
     return {"identifierValueSource": value, "identifierTypeSource": type}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from airflow_rcf.record_capture.load_controls import HoldingsLoadControl, Property, check_alike
 from airflow_rcf.record_capture.task import Config, Load, Task, property_mapping
 from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import fold
 
 _RUN_DATE = "{{COBDATE:yyyy-MM-dd}}"
 _VALUES = {
@@ -100,8 +99,8 @@ def _pooled_property(key: str, alike: list[Property]) -> Config:
     return property_mapping(alike[0], source=key, dateFormats=None, **dates)
 
 
-def give_pooled_names(load: Load, control: HoldingsLoadControl) -> list[str]:
-    """Each mapping has its own names and date formats, and the pool has one of each. Gives those to be summed."""
+def give_pooled_names(load: Load, control: HoldingsLoadControl) -> None:
+    """Each mapping has its own names and date formats, and the pool has one of each."""
     named: dict[str, tuple[str | None, list[str]]] = {
         _pooled_name(key): (getattr(control, name), control.date_formats if key == "effectiveAt" else [])
         for key, name in _VALUES.items()
@@ -116,6 +115,4 @@ def give_pooled_names(load: Load, control: HoldingsLoadControl) -> list[str]:
         )
     for name, (source, formats) in named.items():
         if source:
-            load.derive(name, control, valueSources=[source], dateFormats=formats)
-    summed = set(map(fold, load.mapping.sums(control)))
-    return [name for name, (source, _) in named.items() if source and fold(source) in summed]
+            load.copy(name, control, source, formats)

@@ -1,5 +1,7 @@
 """A spec's imports, in the order that they are written. Each load control has a branch of its own."""
 
+from collections.abc import Sequence
+
 from pydantic.alias_generators import to_snake
 
 from airflow_rcf.processors.dq_check import ERRORS_FIELD
@@ -102,8 +104,9 @@ class Imports:
 
     def _holdings(self, flow: str, control: HoldingsLoadControl, is_pooled: bool) -> Lots:
         flow = self._load.filter("Holdings", flow, control)
-        sums = give_pooled_names(self._load, control) if is_pooled else []
-        return Lots(self._load, control, self._resolve("Holdings", flow, control, sums=sums))
+        if is_pooled:
+            give_pooled_names(self._load, control)
+        return Lots(self._load, control, self._resolve("Holdings", flow, control))
 
     def _transactions(self, flow: str, control: TransactionsLoadControl) -> None:
         load, name, keys = self._load, "Transactions", []
@@ -114,7 +117,7 @@ class Imports:
         load.write(
             "UpsertTransaction",
             name,
-            self._resolve(name, load.filter(name, flow, control), control, keys=keys),
+            self._resolve(name, load.filter(name, flow, control), control, keys),
             control,
             transactionIdSource=control.transaction_id_source_name,
             transactionTypeSource=control.transaction_type_source_name,
@@ -128,10 +131,10 @@ class Imports:
             propertyMappings=list(map(property_mapping, control.properties)),
         )
 
-    def _resolve(self, name: str, flow: str, control: FundLoadControl, **added: list[str]) -> str:
+    def _resolve(self, name: str, flow: str, control: FundLoadControl, keys: Sequence[str] = ()) -> str:
         """Rows are combined before they are copied to each of their fund's portfolios."""
         load = self._load
         if not control.aggregator:
             return self._instruments.resolve(name, portfolios.resolve(load, name, flow, control))
         flow = self._instruments.resolve(name, portfolios.screen(load, name, flow, control))
-        return portfolios.resolve(load, name, load.aggregate(name, flow, control, **added), control)
+        return portfolios.resolve(load, name, load.aggregate(name, flow, control, keys), control)

@@ -32,7 +32,7 @@ class Property(Section):
 
 
 class Aggregator(Section):
-    """Combines rows. Their other values come from the first."""
+    """Combines rows. Their other values come from the first, but an amount must be a sum or a key."""
 
     label = "An aggregator"
 
@@ -212,7 +212,7 @@ class QuotesLoadControl(LoadControl):
 
 
 class LegalEntitiesLoadControl(LoadControl):
-    """Rows that share their first identifier are one legal entity."""
+    """Rows that share an identifier are one legal entity."""
 
     domain = "LegalEntity"
 

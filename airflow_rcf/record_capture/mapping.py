@@ -133,7 +133,7 @@ class Mapping(Section):
         if aggregator := control.aggregator:
             named = set(map(fold, [*aggregator.key_value_sources, *self.sums(control)]))
             for source in (source for source in control.amount_sources if fold(source) not in named):
-                why = "so combined rows take the first row's. Add it to SumValueSources"
+                why = "so rows that are combined may fail. Add it to SumValueSources, or to KeyValueSources"
                 reading.warn(aggregator.place("sum_value_sources"), f"{source} is not added up, {why}.")
 
     def check_names(self, settings: Settings, reading: Reading, others: Sequence[str] = ()) -> None:

@@ -12,6 +12,7 @@ from airflow_rcf.record_capture.load_controls import LoadControl, Property
 from airflow_rcf.record_capture.mapping import Mapping
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.model import Settings
+from airflow_rcf.settings.names import fold
 
 Config = dict[str, Any]
 _MAP_NAMED = re.compile(r"(?i)\bInMap(?:Keys|Values)\s+([\w.]+)")
@@ -61,16 +62,23 @@ class Load:
     def __init__(self, spec: FileControlSpec, mapping: Mapping, task: Task) -> None:
         self.spec, self.mapping, self.task = spec, mapping, task
         self.sources = [*mapping.written("ValueSources"), *mapping.written("ConditionalValueSources")]
+        self._copied: list[tuple[str, LoadControl, str]] = []
 
     def derive(self, name: str, origin: Settings, **source: Any) -> str:
         """Add a value source. A name with a space in it cannot be taken for one of the mapping's."""
         self.sources.append(placed(origin, {"name": name, **source}))
         return name
 
+    def copy(self, name: str, control: LoadControl, source: str, date_formats: list[str]) -> None:
+        """Give one of a load control's values another name too."""
+        self._copied.append(
+            (self.derive(name, control, valueSources=[source], dateFormats=date_formats), control, source)
+        )
+
     def add(self, type: str, name: str, reads: str, origin: Settings, **config: Any) -> str:
         """With the value maps that its conditions name."""
         rules = config.get("rules", [])
-        texts = [config.get("cancelWhen"), *(rule.get(key) for rule in rules for key in ("when", "condition"))]
+        texts = [config.get("cancelWhen"), *(rule.get(key) for rule in rules for key in ("among", "when", "condition"))]
         named = {name.lower() for text in texts for name in _MAP_NAMED.findall(text or "")}
         maps = [one for one in self.mapping.written("ValueMaps") if str(member(one, "Name")).lower() in named]
         return self.task.add(type, name, reads, origin, {"valueMaps": maps} | config)
@@ -92,14 +100,18 @@ class Load:
         """A row that failed a DQ check may only seem to meet the filter, and its holding or group would go short."""
         return self.check(f"{name}-filter", flow, control.filter, self.mapping.dq_checks)
 
-    def aggregate(
-        self, name: str, flow: str, control: LoadControl, keys: Sequence[str] = (), sums: Sequence[str] = ()
-    ) -> str:
-        """`keys` and `sums` are added to the aggregator's own."""
+    def aggregate(self, name: str, flow: str, control: LoadControl, keys: Sequence[str] = ()) -> str:
+        """`keys` are added to the aggregator's own. A copy of a value source is summed, or shared, as that is."""
         if (aggregator := control.aggregator) is None:
             return flow
-        keys, sums = [*aggregator.key_value_sources, *keys], [*self.mapping.sums(control), *sums]
-        return self.add("Aggregate", f"{name}-aggregate", flow, aggregator, keyFields=keys, sumFields=sums)
+        keys, sums = [*aggregator.key_value_sources, *keys], self.mapping.sums(control)
+        config = {"keyFields": keys, "sumFields": sums + self._copies(control, sums)}
+        return self.add(
+            "Aggregate", f"{name}-aggregate", flow, aggregator, **config, sameFields=self._copies(control, keys)
+        )
+
+    def _copies(self, control: LoadControl, names: list[str]) -> list[str]:
+        return [name for name, of, source in self._copied if of is control and fold(source) in map(fold, names)]
 
 
 def property_mapping(property: Property, **changes: Any) -> Placed:

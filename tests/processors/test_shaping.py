@@ -18,6 +18,8 @@ from harness import (
     write,
 )
 
+BOOKING = (find_portfolios(), find_instruments(), load_holdings())
+
 
 def through(desk, step, text, **config):
     run = desk.run(pipeline(read(**config), step, write()), text)
@@ -122,13 +124,41 @@ def test_a_python_step_keeps_the_accounting(desk):
     assert (run.counts, "_Record" in run.said) == ({"pending": 3}, True)
 
 
-def test_what_a_python_step_would_have_made_of_a_lost_row_is_unknown(desk):
-    check = processor("DQCheck", rules=[{"check": "Required", "field": "Qty"}])
-    steps = [check, processor("Python", function=f"{__name__}:with_polars"), find_portfolios(), find_instruments()]
-    definition = pipeline(read(), *steps, load_holdings())
-    assert desk.run(definition, positions(("growth", APPLE, 1), ("OLD", BP, ""))).counts == {"failed": 1, "pending": 1}
-    desk.run(definition, positions(("growth", APPLE, 1)))
+def test_a_row_that_a_python_step_returns_twice_is_two_legs(desk):
+    step = processor("Python", function=f"{__name__}:with_polars")
+    desk.run(pipeline(read(), step, *BOOKING), positions(("growth", APPLE, 1)))
     assert desk.held == {("GROWTH", APPLE): 2}
+
+
+def with_accounts(frame):
+    return frame.assign(Account=frame["Account"].replace("OLD", "GROWTH").ffill())
+
+
+def with_whole_numbers(frame):
+    return frame.assign(Qty=frame["Qty"].map(int))
+
+
+@pytest.mark.parametrize(
+    ("function", "account", "status", "loaded"),
+    [
+        ("with_accounts", "OTHER", "Completed", {"GROWTH", "INCOME"}),
+        ("with_accounts", "OLD", "Errored", {"INCOME"}),
+        ("with_accounts", "", "Errored", {"GROWTH"}),
+        ("with_whole_numbers", "OTHER", "Errored", set()),
+    ],
+)
+def test_a_python_step_tells_whose_a_lost_row_is_if_it_can(desk, function, account, status, loaded):
+    check = processor("DQCheck", rules=[{"check": "Required", "field": "Qty"}])
+    definition = pipeline(read(), check, processor("Python", function=f"{__name__}:{function}"), *BOOKING)
+    run = desk.run(definition, positions(("GROWTH", APPLE, 1), ("INCOME", APPLE, 2), (account, BP, "")))
+    assert (run.status, {code for code, _ in desk.held}) == (status, loaded)
+
+
+def test_a_portfolio_of_filtered_zeroes_is_emptied_behind_a_python_step(desk):
+    steps = [processor("Filter", keepWhen="Qty neq 0"), processor("Python", function=f"{__name__}:with_accounts")]
+    for units in (1, 0):
+        desk.run(pipeline(read(), *steps, *BOOKING), positions(("OLD", APPLE, units), ("INCOME", APPLE, 2)))
+    assert desk.held == {("INCOME", APPLE): 2}
 
 
 def test_a_row_that_may_be_in_any_group_holds_all_and_says_so(desk):
@@ -137,6 +167,17 @@ def test_a_row_that_may_be_in_any_group_holds_all_and_says_so(desk):
     assert (run.status, run.counts) == ("Errored", {"failed": 1, "pending": 1})
 
 
-def test_a_filter_does_not_take_an_empty_value_for_a_small_one(desk):
-    for condition, outcome in (("A gt 0", "failed"), ("A exists and A gt 0", "skipped")):
-        assert through(desk, processor("Filter", keepWhen=condition), csv("A,B", ",1"))[0].counts == {outcome: 1}
+@pytest.mark.parametrize(
+    ("config", "outcome"),
+    [
+        ({"keepWhen": "A gt 0"}, "failed"),
+        ({"keepWhen": "A exists and A gt 0"}, "skipped"),
+        ({"keepWhen": "A gt 0 and B eq 2"}, "skipped"),
+        ({"keepWhen": "A gt 0 or B eq 1"}, "loaded"),
+        ({"rules": [{"when": "not A gt 0"}]}, "failed"),
+        ({"rules": [{"when": "not A gt 0", "among": "B eq 2"}]}, "loaded"),
+        ({"rules": [{"when": "A lt 0"}]}, "loaded"),
+    ],
+)
+def test_a_filter_does_not_take_an_empty_value_for_a_small_one(desk, config, outcome):
+    assert through(desk, processor("Filter", **config), csv("A,B", ",1"))[0].counts == {outcome: 1}

@@ -1,5 +1,6 @@
 """DQ checks, filters and workflow tasks."""
 
+import pytest
 from harness import APPLE, BP
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -103,3 +104,40 @@ def test_choices_ignore_case(feed):
     mapping = feed.mapping(CsvSeparator="comma", DQChecks=[feed.check("All", ("", "pass"))])
     feed.run(feed.spec("HOLDINGS", DataReaderType="csvreader"), mapping, feed.rows(("G", APPLE, 1)))
     assert feed.desk.held == {("GROWTH", APPLE): 1}
+
+
+KEEPS_OPEN = ('QtyValue gt "0"', "Pass")
+
+
+@pytest.mark.parametrize("is_filter", [True, False])
+@pytest.mark.parametrize(
+    "cases",
+    [
+        [KEEPS_OPEN, ("", "SkipSilently")],
+        [('QtyValue gt "0" OR QtyValue lt "0"', "Pass"), ("", "SkipWithMessage")],
+        [('NOT QtyValue gt "0"', "SkipSilently"), ("", "Pass")],
+    ],
+)
+def test_a_row_is_not_skipped_for_a_quantity_that_is_missing(feed, cases, is_filter):
+    spec, checks = feed.spec("Holdings", MaxIngestionFailures=5), [feed.check("Open", *cases)]
+    feed.run(spec, files=feed.rows(("G", APPLE, 1), ("G", BP, 2)))
+    mapping = feed.mapping(holdings={"Filter": checks}) if is_filter else feed.mapping(DQChecks=checks)
+    outcome = feed.run(spec, mapping, feed.rows(("G", APPLE, 5), ("G", BP, ""), ("I", APPLE, 3), ("I", BP, 0)))
+    assert (outcome.status, outcome.failures) == ("Errored", {3: "QtyValue is empty."})
+    assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
+
+
+@pytest.mark.parametrize(
+    "checks",
+    [
+        [[KEEPS_OPEN, ('QtyValue eq ""', "SkipSilently")]],
+        [[('QtyValue gt "0" AND KindValue eq "Buy"', "Pass"), ("", "SkipSilently")]],
+        [[('QtyValue gt "9"', "Fail"), ('KindValue eq "Buy"', "Pass"), ("", "SkipSilently")]],
+        [[KEEPS_OPEN, ("", "SkipSilently")], [('KindValue eq "Total"', "SkipSilently"), ("", "Pass")]],
+        [[('QtyValue gt "9"', "Fail"), ("", "Pass")], [('KindValue eq "Total"', "SkipSilently"), ("", "Pass")]],
+    ],
+)
+def test_a_row_with_no_quantity_is_skipped_for_any_other_reason(feed, checks):
+    mapping = feed.mapping(holdings={"Filter": [feed.check(f"C{at}", *cases) for at, cases in enumerate(checks)]})
+    outcome = feed.run(feed.spec("Holdings"), mapping, feed.rows(("G", APPLE, 5), ("G", "", "", "", "Total")))
+    assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 1, "skipped": 1})

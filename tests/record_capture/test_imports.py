@@ -1,5 +1,6 @@
 """The seven load controls."""
 
+import pytest
 from harness import APPLE, BP, LUIDS
 
 NEW, OTHER_NEW = "IE00B4L5Y983", "DE0007164600"
@@ -236,3 +237,39 @@ def test_a_row_with_no_fund_code_creates_no_instrument(feed):
     outcome = feed.run(feed.spec("Instruments", "Transactions"), files=feed.rows(("", NEW, 1), ("G", OTHER_NEW, 2)))
     assert outcome.counts == {"loaded": 1, "failed": 1}
     assert {NEW, OTHER_NEW} & set(instruments(feed.desk)) == {OTHER_NEW}
+
+
+@pytest.mark.parametrize(
+    ("keys", "sums", "second", "units"),
+    [
+        ([], ["QtyValue"], 1, None),
+        ([], ["CostValue"], 1, None),
+        ([], [], 2, None),
+        ([], [], 1, 1),
+        (["CostValue"], ["QtyValue"], 1, 2),
+        ([], ["QtyValue", "CostValue"], 2, 3),
+    ],
+)
+@pytest.mark.parametrize("type", ["Holdings", "Transactions"])
+def test_an_amount_that_is_not_summed_is_not_taken_from_one_of_several_rows(feed, type, keys, sums, second, units):
+    aggregator = {"Aggregator": {"KeyValueSources": ["FundValue", "IsinValue", *keys], "SumValueSources": sums}}
+    mapping = feed.mapping(
+        [{"Name": "CostValue", "MathematicalExpression": "QtyValue * 10"}],
+        holdings=aggregator | {"CostSourceName": "CostValue", "CurrencySourceName": "UsdValue"},
+        transactions=aggregator | {"TotalConsiderationAmountSourceName": "CostValue"},
+    )
+    outcome = feed.run(feed.spec(type), mapping, feed.rows(("G", BP, 1), ("G", BP, second), ("I", BP, 7)))
+    booked = {row["code"]: row["units"] for row in feed.desk.table(type.lower())}
+    assert (booked.get("GROWTH"), booked["INCOME"], list(outcome.failures)) == (units, 7, [] if units else [2, 3])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_rows_that_share_any_identifier_make_one_legal_entity_from_the_first(feed, order):
+    lei, own = "LegalEntity/default/LEI", "LegalEntity/Acme/Id"
+    identifiers = [identifier(lei, "KindValue"), identifier(own, "NoteValue")]
+    mapping = feed.mapping(LegalEntitiesLoadControl={"DisplayNameSourceName": "FundValue", "Identifiers": identifiers})
+    given = [("Top", "L1", ""), ("Both", "L1", "A"), ("Bottom", "", "A")][::order]
+    rows = feed.rows(*((name, "", 1, "", *ids) for name, *ids in [*given, ("Neither", "", "")]))
+    outcome = feed.run(feed.spec("LegalEntities"), mapping, rows)
+    made = [(one["displayName"], one["identifiers"]) for one in feed.desk.table("legal-entities")]
+    assert (made, outcome.counts) == ([(given[0][0], {lei: "L1", own: "A"})], {"loaded": 3, "failed": 1})

@@ -108,3 +108,10 @@ def test_different_modes_need_different_portfolio_scopes(pool, feed):
     feed.desk.seed({"portfolios": [feed.fund("SHADOW", "G", scope="Shadow")]})
     pool([("G", BP, 5)], [("G", "CCY_USD", 6)], {"PortfolioScope": "Fund"}, {"PortfolioScope": "Shadow"}, mappings)
     assert feed.desk.held == {("GROWTH", BP): 5, ("SHADOW", "CCY_USD"): 6, ("INCOME", BP): 2}
+
+
+@pytest.mark.parametrize(("keys", "status"), [(["IsinValue"], "Errored"), (["IsinValue", "QtyValue"], "Completed")])
+def test_a_pooled_quantity_that_is_not_summed_must_be_a_key(pool, feed, keys, status):
+    cash = {"Aggregator": {"KeyValueSources": keys, "SumValueSources": ["UnusedValue"]}}
+    mappings = [feed.mapping(), feed.mapping([{"Name": "UnusedValue", "Value": "1"}], holdings=cash)]
+    assert pool([("G", APPLE, 5)], [("G", "CCY_USD", 6)] * 2, mappings=mappings).status == status

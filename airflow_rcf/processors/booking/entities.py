@@ -9,10 +9,11 @@ import polars as pl
 from airflow_rcf.books.book import FIELD, MESSAGE, Answer, Field
 from airflow_rcf.books.rules import Code
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import ACCOUNTING, FILE, ROW
+from airflow_rcf.flows.columns import ACCOUNTING, ROW
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.booking.editions import edition
 from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
 from airflow_rcf.processors.booking.sinks import BookSink, required
 from airflow_rcf.settings.errors import Stop, suggest
@@ -35,6 +36,10 @@ class EntitySink(BookSink):
     @abstractmethod
     def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]: ...
 
+    def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows, with whatever each learns from the others."""
+        return rows
+
     def check(self, reading: Reading) -> None:
         super().check(reading)
         if self.property_mappings and not self.property_domain:
@@ -43,9 +48,9 @@ class EntitySink(BookSink):
     def write(self, staged: Staged, work: Work) -> None:
         if not len(staged.rows):
             return
-        rows = staged.rows.pick()
+        rows = self.completed(staged.rows.pick())
         if self.newer_file_amends:
-            rows = rows.sort(FILE, descending=True, maintain_order=True)
+            rows = rows.sort(edition(work), descending=True, maintain_order=True)
         rows = rows.with_columns(pl.first(ROW).over(self.key(rows, work)).alias(_FIRST))
         firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
         self._warn_of_differences(rows, firsts, work)
