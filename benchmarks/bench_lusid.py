@@ -9,8 +9,10 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
+from uuid import uuid4
 
 import polars as pl
 
@@ -64,7 +66,33 @@ def run(folder: Path, quick: bool) -> None:
             timing = race(f"{many:,} {title}", ours(folder, stub, many), runs=runs)["airflow-rcf"]
             rate, peer = many / timing.seconds, few / statistics.median(seconds)
             print(f"\nRows a second: airflow-rcf {rate:,.0f}, cocoon {peer:,.0f} ({rate / peer:.0f}x).")
+        if not quick:
+            largest(folder, stub)
         stub.shutdown()
+
+
+def largest(folder: Path, stub: Stub, count: int = 10_000_000) -> None:
+    stub.delay, stub.bodies = 0, OnDisk(folder / "bodies")  # type: ignore[assignment]
+    race(f"{count:,} transactions, 0 ms added to each request", ours(folder, stub, count), runs=1)
+    stub.bodies.clear()
+
+
+class OnDisk:
+    """In place of the stub's list, since the bodies of ten million transactions come to 5 GB."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(exist_ok=True)
+
+    def append(self, body: bytes) -> None:
+        (self._folder / uuid4().hex).write_bytes(body)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(Path.read_bytes, self._folder.iterdir())
+
+    def clear(self) -> None:
+        for file in self._folder.iterdir():
+            file.unlink()
 
 
 def cocoon_python() -> Path:

@@ -1,5 +1,6 @@
 """Calling an HTTP API: credentials that stay with their host, and retries."""
 
+import re
 import threading
 import time
 from base64 import b64encode
@@ -172,8 +173,7 @@ class Caller:
             except (httpx.LocalProtocolError, httpx.UnsupportedProtocol, UnicodeEncodeError):
                 raise Stop(f"{shown(url)} cannot be called: the URL or a header is not valid HTTP.") from None
             except httpx.RequestError as error:
-                if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                    raise Stop(f"{shown(url)} has a certificate that is not trusted: {error}") from None
+                refuse_untrusted(error, shown(url))
                 reason = f"did not answer in full: {str(error).rstrip('.') or type(error).__name__}"
             else:
                 if reply.status_code not in (408, 429) and not reply.is_server_error:
@@ -195,6 +195,15 @@ class Caller:
     @property
     def _through(self) -> str:
         return f' (connection "{self._settings.connection_id}")' if self._settings.connection_id else ""
+
+
+def refuse_untrusted(error: Exception, server: str) -> None:
+    """No retry mends a certificate."""
+    if found := re.search(r"CERTIFICATE_VERIFY_FAILED\] (?:certificate verify failed: )?([^(]*)", str(error)):
+        raise Stop(
+            f"{server} has a certificate that is not trusted: {found[1].rstrip('. ')}. "
+            "For a private authority, name its certificate in the worker's SSL_CERT_FILE."
+        ) from None
 
 
 def follow(url: "httpx.URL", link: str) -> "httpx.URL":

@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from airflow_rcf.connectors.http import refuse_untrusted
 from airflow_rcf.connectors.lusid_access import Access
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.secrets import hide
@@ -149,8 +150,8 @@ class Tenant:
         save_to: Path | None,
     ) -> bytes:
         def send(token: str) -> bytes:
-            signed = {"Content-Type": "application/json", **headers, "Authorization": f"Bearer {token}"}
-            with content.open("rb") if isinstance(content, Path) else nullcontext(content) as body:
+            with _body(content) as (body, length):
+                signed = {"Content-Type": "application/json", **headers, **length, "Authorization": f"Bearer {token}"}
                 return self._exchange(method, path, save_to, content=body, params=query, headers=signed)
 
         token = ""
@@ -176,6 +177,7 @@ class Tenant:
                     file.writelines(reply.iter_bytes())
                 return b""
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            refuse_untrusted(error, f'The server of the connection "{self.access.id}"')
             raise Busy(f'LUSID could not be reached through the connection "{self.access.id}": {error}') from None
         except httpx.RequestError as error:
             raise Unanswered(f"LUSID did not answer {call}: {type(error).__name__}.") from None
@@ -214,6 +216,19 @@ class _Grant(msgspec.Struct):
     access_token: str
     expires_in: float = 3600
     refresh_token: str | None = None
+
+
+@contextmanager
+def _body(content: bytes | Path | None) -> Iterator[tuple[Iterator[bytes] | None, dict[str, str]]]:
+    """What to send, and the header for its length where httpx cannot tell it."""
+    if isinstance(content, Path):
+        with content.open("rb") as file:
+            yield file, {}
+    elif content is None:
+        yield None, {}
+    else:
+        # httpx leaves each request in a reference cycle. A spent iterator does not keep the body there with it.
+        yield iter([content]), {"Content-Length": str(len(content))}
 
 
 def _fault(call: str, reply: "httpx.Response") -> Exception:

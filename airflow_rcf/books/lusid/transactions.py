@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain
 from threading import Lock
 
 import polars as pl
@@ -32,29 +32,30 @@ def upsert(tenant: Tenant, batches: Batches, properties: Sequence[Property]) -> 
     properties = defined(tenant, properties)
     # One portfolio takes one call at a time, as it does from FINBOURNE's own loader.
     turns: defaultdict[str, Lock] = defaultdict(Lock)
+    bundled: list[pl.DataFrame] = []
 
-    def send(path: str, turn: Lock, mode: dict[str, str], template: Template, rows: pl.DataFrame) -> list[Answer]:
-        review = partial(_review, tenant, path)
-        with turn:
-            return Upsert(tenant, f"{path}/$batchUpsert", template, _MOST_WRITTEN, mode, review).send(rows)
+    def job(path: str, mode: dict[str, str], template: Template, rows: pl.DataFrame) -> Job[Answer]:
+        endpoint = Upsert(tenant, f"{path}/$batchUpsert", template, _MOST_WRITTEN, mode, partial(_review, tenant, path))
+        return partial(_in_turn, turns[path], endpoint, rows)
+
+    def singles(rows: pl.DataFrame) -> Iterator[Job[Answer]]:
+        """A call's rows are gathered when its turn comes, so that there is never a second copy of them all."""
+        if BUNDLE in rows and rows[BUNDLE].count():
+            bundled.append(rows.drop_nulls(BUNDLE))
+            rows = rows.filter(pl.col(BUNDLE).is_null())
+        template, rows = prepare(_template(rows, properties), rows)
+        places = _places(rows)
+        for start in range(0, max(map(len, places.values()), default=0), _MOST_WRITTEN):
+            for path, own in places.items():
+                if start < len(own):
+                    yield job(path, PARTIAL, template, rows[own.slice(start, _MOST_WRITTEN)])
 
     def jobs() -> Iterator[Job[Answer]]:
-        bundled = []
-        for rows in in_larger_batches(batches, _CELLS_AT_A_TIME):
-            if BUNDLE in rows:
-                bundled.append(rows.drop_nulls(BUNDLE))
-                rows = rows.filter(pl.col(BUNDLE).is_null())
-            rows, spans = _in_portfolio_order(rows)
-            template, rows = prepare(_template(rows, properties), rows)
-            queues = [
-                [partial(send, path, turns[path], PARTIAL, template, some) for some in own.iter_slices(_MOST_WRITTEN)]
-                for path, own in ((path, rows[span]) for path, span in spans.items())
-            ]
-            yield from filter(None, chain.from_iterable(zip_longest(*queues)))
+        yield from chain.from_iterable(map(singles, in_larger_batches(batches, _CELLS_AT_A_TIME)))
         for path, own in _by_portfolio(pl.concat(bundled, how="diagonal")) if bundled else []:
             # Half the cap leaves room for the rest of a batch's last bundle.
             for _, batch in own.group_by(pl.col(BUNDLE).rank("min") // (_MOST_WRITTEN // 2), maintain_order=True):
-                yield partial(send, path, turns[path], ATOMIC, _template(batch, properties), batch)
+                yield job(path, ATOMIC, _template(batch, properties), batch)
 
     return together(tenant, jobs())
 
@@ -94,18 +95,19 @@ def read(tenant: Tenant, sought: pl.DataFrame, property_keys: Sequence[str]) -> 
     return rows.sort("scope", "code", "transaction_date", "transaction_id")
 
 
-def _by_portfolio(rows: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
-    rows, spans = _in_portfolio_order(rows)
-    return [(path, rows[span]) for path, span in spans.items()]
+def _in_turn(turn: Lock, endpoint: Upsert, rows: pl.DataFrame) -> list[Answer]:
+    with turn:
+        return endpoint.send(rows)
 
 
-def _in_portfolio_order(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, slice]]:
-    """The rows, and where each portfolio's are, by its path. One gather costs a third of a partition."""
+def _by_portfolio(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    return ((path, rows[own]) for path, own in _places(rows).items())
+
+
+def _places(rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """Where each portfolio's rows are, by its path."""
     groups = rows.select("scope", "code").with_row_index().group_by("scope", "code", maintain_order=True).all()
-    count = pl.col("index").list.len()
-    bounds = groups.select("scope", "code", start=count.cum_sum() - count, end=count.cum_sum())
-    spans = {route(_PATH, scope, code): slice(start, end) for scope, code, start, end in bounds.iter_rows()}
-    return rows.rechunk()[groups["index"].explode()], spans
+    return {route(_PATH, scope, code): own for scope, code, own in zip(*groups, strict=True)}
 
 
 def _template(rows: pl.DataFrame, properties: Sequence[Property]) -> Template:
@@ -155,7 +157,7 @@ def _review(tenant: Tenant, path: str, reply: Reply, rows: pl.DataFrame) -> list
     kept = accepted.rows
     for warning in reply.warnings:
         is_meant = pl.col("transaction_id").is_in(warning.identifiers or [])
-        if warning.type == "UnresolvedInstruments":
+        if warning.type == "UnresolvedInstruments" and warning.identifiers:
             if BUNDLE in kept:
                 is_meant |= is_meant.any().over(BUNDLE) & pl.col(BUNDLE).is_not_null()
             meant, kept = kept.filter(is_meant), kept.filter(~is_meant)
