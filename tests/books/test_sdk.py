@@ -5,7 +5,8 @@ import os
 import pytest
 from books.examples import LINK, ONE, SECTOR, STRATEGY
 from fake_tenant.entities import define_task
-from fake_tenant.server import ROUTES, TOKEN
+from fake_tenant.server import ACCOUNT, ROUTES
+from fake_tenant.signing_in import oauth
 
 sdk = pytest.importorskip("finbourne.sdk.extensions")
 DAY = "2025-03-10T00:00:00Z"
@@ -142,7 +143,9 @@ def drive_luminesce(api, model):
 
 
 def test_the_sdk_can_make_every_call_that_the_fake_tenant_serves(site, tenant):
-    factory = sdk.SyncApiClientFactory(os.devnull, {"FBN_BASE_URL": tenant.url, "FBN_ACCESS_TOKEN": TOKEN})
+    account = {"base_url": tenant.url, **ACCOUNT, **oauth(tenant)}
+    factory = sdk.SyncApiClientFactory(os.devnull, {f"FBN_{key.upper()}": value for key, value in account.items()})
+    tenant.token_life = 0
 
     def service(name):
         apis, models = (pytest.importorskip(f"finbourne.sdk.services.{name}.{part}") for part in ("api", "models"))
@@ -157,4 +160,5 @@ def test_the_sdk_can_make_every_call_that_the_fake_tenant_serves(site, tenant):
     drive_files(*service("drive"), tenant)
     drive_luminesce(*service("luminesce"))
     unused = [pattern.pattern for method, pattern, *_ in ROUTES if not tenant.calls(f"^{method} {pattern.pattern}$")]
-    assert unused == ["/oauth/token"]
+    assert unused == []
+    assert tenant.grants[:2] == ["password", "refresh_token"]

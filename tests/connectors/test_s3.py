@@ -1,26 +1,21 @@
+from contextlib import closing
+from http.client import HTTPConnection
+
 import pytest
 
 from airflow_rcf.connectors.s3 import S3
 from airflow_rcf.settings.errors import Stop
 
 
-def test_a_pattern_sees_past_the_first_page_of_keys(s3, fetch, monkeypatch):
-    bucket, pages = s3.new_bucket(), []
-    for key in [*(f"in/{number}.txt" for number in range(6)), "in/last.csv"]:
-        s3.client.put_object(Bucket=bucket, Key=key, Body=b"x")
-
-    def with_short_pages(self, client=S3.client):
-        made = client(self)
-        made.meta.events.register("provide-client-params.s3.ListObjectsV2", shorten)
-        return made
-
-    def shorten(params, **_):
-        params["MaxKeys"] = 3
-        pages.append(params.get("ContinuationToken"))
-
-    monkeypatch.setattr(S3, "client", with_short_pages)
+def test_a_pattern_sees_past_a_thousand_keys(s3, fetch):
+    bucket = s3.new_bucket()
+    # moto takes unsigned requests, which cost a fraction of boto's.
+    with closing(HTTPConnection(s3.connection["extra"]["endpoint_url"].removeprefix("http://"))) as line:
+        for key in [*(f"in/{number}.txt" for number in range(1000)), "in/last.csv"]:
+            line.request("PUT", f"/{bucket}/{key}", b"x")
+            line.getresponse().read()
+    assert s3.client.list_objects_v2(Bucket=bucket)["IsTruncated"]
     assert fetch("S3", "in/*.csv", bucket=bucket, connectionId=s3.id).files == {f"s3://{bucket}/in/last.csv": b"x"}
-    assert len(set(pages)) == 3
 
 
 def test_a_missing_bucket_is_named(s3, site, tmp_path):

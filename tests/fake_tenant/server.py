@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+import ssl
 import threading
 import time
 import traceback
@@ -18,6 +19,7 @@ from fake_tenant.checks import Problem, validate
 
 ROUTES = []
 TOKEN = "personal-access-token"
+ACCOUNT = {"username": "ops", "password": "pass word&1"}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -83,6 +85,7 @@ def _members(pairs):
 
 @dataclass
 class Tenant:
+    tls: ssl.SSLContext | None = None
     page_size: int = 2
     tokens: set = field(default_factory=lambda: {TOKEN})
     refresh_tokens: set = field(default_factory=set)
@@ -123,7 +126,9 @@ class Tenant:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.socket.listen(64)
         self._server.tenant = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
@@ -135,7 +140,9 @@ class Tenant:
 
     def connection(self, **extra):
         """As an `AIRFLOW_CONN_` variable holds it."""
-        login = {"login": "ops", "password": "pass word&1"} if "token_url" in extra else {"password": TOKEN}
+        login = {"password": TOKEN}
+        if "token_url" in extra:
+            login = {"login": ACCOUNT["username"], "password": ACCOUNT["password"]}
         return json.dumps({"conn_type": "lusid", "host": self.url, **login, "extra": extra})
 
     def calls(self, pattern):

@@ -4,7 +4,7 @@ from base64 import b64encode
 from urllib.parse import parse_qsl
 
 from fake_tenant.checks import Problem
-from fake_tenant.server import route
+from fake_tenant.server import ACCOUNT, route
 
 CLIENT = {"client_id": "rcf", "client_secret": "client-secret"}
 
@@ -18,7 +18,7 @@ def oauth(tenant):
 def grant(request):
     tenant, form = request.tenant, dict(parse_qsl(request.body.decode()))
     if form["grant_type"] == "password":
-        is_sound = form.items() >= {"username": "ops", "password": "pass word&1", **CLIENT}.items()
+        is_sound = form.items() >= (ACCOUNT | CLIENT).items()
     else:
         basic = "Basic " + b64encode(":".join(CLIENT.values()).encode()).decode()
         is_sound = form["refresh_token"] in tenant.refresh_tokens and request.headers["Authorization"] == basic
