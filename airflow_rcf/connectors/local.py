@@ -80,7 +80,9 @@ class Folder(Files):
 
     def delete(self, path: str) -> None:
         with _explained(f"delete {path}"):
-            self.real_path(path).unlink()
+            # A link goes, and not the file that it leads to.
+            folder, name = posixpath.split(path)
+            (self.real_path(folder) / name).unlink()
 
 
 class Local(FileConnector):

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 
 from airflow_rcf.connectors.database import Runner
+from airflow_rcf.connectors.database_server import DatabaseServer
 from airflow_rcf.connectors.site import Site
 from airflow_rcf.connectors.sql import Parameter, Statement, Use
-from airflow_rcf.connectors.sql_server import SqlServer
 from airflow_rcf.settings.errors import Stop, Transient
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _BOOL, _TIMESTAMP, _TIMESTAMPTZ = 16, 1114, 1184
 _LASTING = re.compile(r"password|authentication failed|does not exist|pg_hba|SSL was required|certificate|invalid ")
 
 
-class Postgres(SqlServer):
+class Postgres(DatabaseServer):
     """A query's rows, streamed from a read-only transaction. Numbers come as the server spells them."""
 
     aliases: ClassVar = ("PostgreSQL",)

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from airflow_rcf.connectors.database import Runner
+from airflow_rcf.connectors.database_server import DatabaseServer
 from airflow_rcf.connectors.site import Site
 from airflow_rcf.connectors.sql import Parameter, Statement, Use
-from airflow_rcf.connectors.sql_server import SqlServer
 from airflow_rcf.expressions.dates import spell_instants
 from airflow_rcf.expressions.fields import column
 from airflow_rcf.settings.errors import Stop, Transient
@@ -18,7 +18,7 @@ from airflow_rcf.settings.errors import Stop, Transient
 _CANCELLED = (604, 630)
 
 
-class Snowflake(SqlServer):
+class Snowflake(DatabaseServer):
     """A query's rows, fetched as Arrow batches with their numbers as decimals."""
 
     connection_type = "snowflake"
@@ -63,8 +63,9 @@ class Snowflake(SqlServer):
 
         def placeholder(use: Use, value: Parameter) -> str:
             members: list[Any] = value if isinstance(value, list) else [value]
-            values.extend(members := members or [None])
-            marks = ", ".join("?" * len(members))
+            values.extend(members)
+            # SQL has no empty list, and nothing is NOT IN (NULL).
+            marks = ", ".join("?" * len(members)) or ("SELECT NULL WHERE FALSE" if use.test else "NULL")
             return f" {use.test} ({marks})" if use.test else marks
 
         sql = statement.render(placeholder)

@@ -83,6 +83,14 @@ def test_a_link_cannot_lead_out_of_a_local_root(tmp_path, fetch):
         fetch("Local", "a.csv", rootPath="root", settleSeconds=0)
 
 
+def test_deleting_a_link_spares_its_file(tmp_path, site):
+    (tmp_path / "archived.csv").write_text("x")
+    (tmp_path / "latest.csv").symlink_to(tmp_path / "archived.csv")
+    with CONNECTORS.find("Local").of({}).open(site) as files:
+        files.delete("latest.csv")
+    assert [file.name for file in tmp_path.glob("*.csv")] == ["archived.csv"]
+
+
 @pytest.mark.parametrize(
     "place",
     [

@@ -29,6 +29,11 @@ def test_a_list_is_bound(ask, test, found):
     assert [row["ID"] for row in got.rows] == found
 
 
+@pytest.mark.parametrize(("test", "count"), [("IN", 0), ("NOT IN", 1)])
+def test_nothing_is_in_an_empty_list(ask, test, count):
+    assert len(ask(f"SELECT 1 a WHERE 'x' {test} (@ids)", staticParameters={"ids": []}).rows) == count
+
+
 def test_no_rows_still_give_the_columns(ask):
     assert ask("SELECT 1 a WHERE false").columns == ["A"]
 

@@ -22,7 +22,7 @@ _LOGIN_KEYS = dict.fromkeys(("user", "username", "userid", "uid"), "login") | di
 _IDLE_KEYS = {"pooling", "minpoolsize", "maxpoolsize", "minimumpoolsize", "maximumpoolsize", "commandtimeout"}
 
 
-class SqlServer(Remote, Database):
+class DatabaseServer(Remote, Database):
     connection_type: ClassVar[str]
     string_keys: ClassVar[dict[str, str]]
     """Each key of a connection string, folded, and the part or `extra.<key>` of an Airflow connection that it sets."""
