@@ -5,8 +5,10 @@ Every record goes through, so that each portfolio is whole. The sinks then leave
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 import msgspec
 import polars as pl
@@ -25,9 +27,11 @@ from airflow_rcf.settings.errors import Stop
 
 RUN, RECORD, ACTION = "_Run", "_Record", "_Action"
 SOURCE_FILE, SOURCE_LINE, REASON = "_File", "_Line", "_Reason"
+OWN_COLUMNS = (SOURCE_FILE, SOURCE_LINE, REASON, ACTION, RECORD, RUN)
 LOADED = "loaded.parquet"
 """In a run's folder: for each `source` step, in order, whether each record `is_loaded` by now."""
 _NAME = "The replay file"
+_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?: (\d\d?):(\d\d)(:[\d.]+)?)?", re.ASCII)
 
 
 class Replay:
@@ -104,23 +108,60 @@ class Replay:
         )
 
     def _take_cells(self, records: Records, at: pl.Series, is_guarded: pl.Series) -> pl.Series:
-        """Gives the records that changed."""
-        is_changed = records.flags(False)
-        for name in self._rows.names if at.count() else ():
-            if name in (RUN, RECORD, ACTION, SOURCE_FILE, SOURCE_LINE, REASON):
-                continue
+        """Gives the records that changed. What a spreadsheet did to a guarded record's cell is undone or refused."""
+        is_changed, reasons = records.flags(False), self._rows[REASON].text.gather(at)
+        for name in (name for name in self._rows.names if at.count() and name not in OWN_COLUMNS):
             old, new = records[name].text, self._rows[name].text.gather(at)
             new = new.str.replace(r"^'(\s*[=+@-])", "$1")  # escaped on the way out
             differs = at.is_not_null() & old.ne_missing(new) & ("'" + new).fill_null("").ne_missing(old)
-            if differs.any():
-                is_zeroless = old.str.contains("^0[0-9]") & (old.str.strip_chars_start("0") == new)
-                is_rounded = new.str.contains("^[0-9]{15}0+$") & (old.str.head(14) == new.str.head(14))
-                is_mangled = (
-                    differs & is_guarded & (is_zeroless | is_rounded | new.str.contains(r"^[0-9](\.[0-9]+)?E\+[0-9]+$"))
-                )
-                why = f'", as a spreadsheet would write it. Put it back, or set {ACTION} to load.'
-                lines = self._rows.frame[LINE].gather(at)
-                self._refuse(complain(is_mangled, f'{name} was "', old, '" and is now "', new, why), lines=lines)
-                records[name] = choose([(differs, Value(new))], records[name])
+            if not differs.any():
+                continue
+            cells = zip(old, new, reasons, differs & is_guarded, strict=True)
+            edits = pl.Series([_edit(*cell) if is_judged else "typed" for *cell, is_judged in cells], dtype=pl.String)
+            change = (f'{name} was "', old, '" and is now "', new, '", as a spreadsheet would write it.')
+            why = f" Put it back, or set {ACTION} to load."
+            self._refuse(complain(edits == "damaged", *change, why), lines=self._rows.frame[LINE].gather(at))
+            records.warn(complain(edits == "respelt", *change, f" The first is kept, unless {ACTION} is load."))
+            differs &= edits == "typed"
+            if records.find(name):  # a column of someone's notes mends nothing
                 is_changed |= differs
+            records[name] = choose([(differs, Value(new))], records[name])
         return is_changed
+
+
+def _edit(old: str | None, new: str | None, reason: str | None) -> Literal["typed", "respelt", "damaged"]:
+    """Saving a sheet rewrites cells that nobody touched. One that its record failed for is taken to be retyped."""
+    if not (old and new):
+        return "typed"
+    is_zeroless = re.match("0[0-9]", old) and old.lstrip("0") == new
+    was_fault, (before, after) = f'"{old}"' in (reason or ""), (_number(old), _number(new.replace(",", ".")))
+    is_same = _is_same_date(old, new) or (before is not None and before == after and not re.match("0[0-9]", old))
+    if not was_fault and (is_same or (new in ("TRUE", "FALSE") and new == old.upper())):
+        return "respelt"
+    is_cut = re.fullmatch("[0-9]{15}0+", new) and old[:14] == new[:14]
+    # A CSV is saved as it is shown, which is in eleven characters.
+    is_rounded = (
+        before is not None
+        and after is not None
+        and len(new) < len(old) > 11
+        and "." in old
+        and 0 < abs(before - after) <= max(abs(before), Decimal(1)) / 10**9
+    )
+    is_exponent = re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", new)
+    return "damaged" if is_zeroless or is_cut or is_rounded or is_exponent else "typed"
+
+
+def _number(text: str) -> Decimal | None:
+    return Decimal(text) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]{1,3})?", text) else None
+
+
+def _is_same_date(old: str, new: str) -> bool:
+    """A spreadsheet shows a date in its owner's order, with no padding or seconds, and perhaps with no century."""
+    before, after = _DATE.fullmatch(old), _DATE.fullmatch(new)
+    if not (before and after) or len(after[1]) == 4:
+        return False
+    a, b, c, *time = (int(part or 0) for part in before.groups()[:5])
+    first, second, year, *new_time = (int(part or 0) for part in after.groups()[:5])
+    readings = [(c, b, a), (b, c, a)] if len(before[1]) == 4 else [(a, b, c)]
+    is_same_day = any((first, second) == one[:2] and year in (one[2], one[2] % 100) for one in readings)
+    return is_same_day and time == new_time and after[6] in (None, before[6])

@@ -7,14 +7,12 @@ import polars as pl
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.flows.accounts import Accounts
 from airflow_rcf.flows.columns import FILE, ID, IDS_PER_STEP
-from airflow_rcf.flows.replay import ACTION, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
+from airflow_rcf.flows.replay import ACTION, OWN_COLUMNS, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.store import Store
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.formats.csv import CsvWriter
 from airflow_rcf.settings.errors import Stop
-
-_OWN = (SOURCE_FILE, SOURCE_LINE, REASON, ACTION, RECORD, RUN)
 
 
 def save_failed(run: Run, receipts: Receipts, accounts: Accounts) -> None:
@@ -42,8 +40,8 @@ def save_failed(run: Run, receipts: Receipts, accounts: Accounts) -> None:
                         pl.lit(run.folder).alias(RUN),
                     )
                 )
-    failed = Fields(stack(frames or [pl.DataFrame(schema=dict.fromkeys(_OWN, pl.String))]))
-    names = [*_OWN[:4], *(name for name in failed.names if name not in _OWN), *_OWN[4:]]
+    failed = Fields(stack(frames or [pl.DataFrame(schema=dict.fromkeys(OWN_COLUMNS, pl.String))]))
+    names = [*OWN_COLUMNS[:4], *(name for name in failed.names if name not in OWN_COLUMNS), *OWN_COLUMNS[4:]]
     run.store.write_frame(f"{run.folder}/failed.parquet", failed.frame[names])
 
 

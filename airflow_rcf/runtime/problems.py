@@ -18,6 +18,7 @@ PROBLEMS = pl.Schema(
     }
 )
 """`id` is the record's, by which it is found whole in its source's flow. A note about no one record has none."""
+PLACE = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
 _OUTCOMES = {"failed": "failed", "pending": "pending", "warning": "warning"} | dict.fromkeys(
     ("flagged", "skipped", "foreign"), "skipped"
 )
@@ -65,5 +66,5 @@ def problems_of(accounts: Accounts, receipts: Receipts) -> pl.DataFrame:
 
 
 def as_sentences(problems: pl.DataFrame) -> list[str]:
-    place = pl.concat_str("file", "line", separator=":", ignore_nulls=True).replace("", None)
+    place = PLACE.replace("", None)
     return problems.select(pl.concat_str(place, "message", separator=": ", ignore_nulls=True)).to_series().to_list()

@@ -7,8 +7,9 @@ import polars as pl
 
 from airflow_rcf.expressions.fields import column
 from airflow_rcf.flows.columns import IDS_PER_STEP
-from airflow_rcf.flows.replay import ACTION, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
+from airflow_rcf.flows.replay import OWN_COLUMNS, RECORD
 from airflow_rcf.flows.store import Store
+from airflow_rcf.runtime.problems import PLACE
 from airflow_rcf.runtime.report import Report
 
 HEADINGS = {
@@ -35,7 +36,7 @@ class Reason:
 def searched_problems(report: Report, store: Store, search: str = "") -> pl.DataFrame:
     """The problems, with their source rows, that hold every word of `search` in any case."""
     problems = report.problems(store).join(_source_rows(report, store), on="id", how="left", maintain_order="left")
-    text = pl.concat_str(_place(), "processor", "message", "cells", separator=" ", ignore_nulls=True).str.to_lowercase()
+    text = pl.concat_str(PLACE, "processor", "message", "cells", separator=" ", ignore_nulls=True).str.to_lowercase()
     return problems.filter(True, *(text.str.contains(word, literal=True) for word in search.lower().split())).collect()
 
 
@@ -43,9 +44,7 @@ def by_reason(problems: pl.DataFrame, examples: int) -> list[Reason]:
     """In the order of `HEADINGS`, and then the commonest first."""
     plain = pl.col("message").str.replace(r"^\[[^\]]*\] ", "")
     pattern = plain.str.replace_all(r'"[^"]*"', '"…"').str.replace_all(r"\b\d(?:[\d,.]*\d)?\b", "…")
-    shown = pl.struct(
-        "message", pl.col("cells") if "cells" in problems else pl.lit(None).alias("cells"), place=_place()
-    )
+    shown = pl.struct("message", pl.col("cells") if "cells" in problems else pl.lit(None).alias("cells"), place=PLACE)
     groups = problems.group_by("outcome", "processor", pattern.alias("text"), maintain_order=True)
     found = groups.agg(pl.len(), same=plain.n_unique() == 1, first=plain.first(), examples=shown.head(examples))
     found = found.with_columns(text=pl.when("same").then("first").otherwise("text"))
@@ -60,10 +59,6 @@ def by_reason(problems: pl.DataFrame, examples: int) -> list[Reason]:
     return reasons
 
 
-def _place() -> pl.Expr:
-    return pl.concat_str("file", "line", separator=":", ignore_nulls=True)
-
-
 def _source_rows(report: Report, store: Store) -> pl.LazyFrame:
     try:
         failed = store.scan(f"{report.folder}/failed.parquet")
@@ -71,7 +66,7 @@ def _source_rows(report: Report, store: Store) -> pl.LazyFrame:
         return pl.LazyFrame(schema={"id": pl.UInt64, "cells": pl.String})
     firsts = {step.key: number * IDS_PER_STEP for number, step in enumerate(report.steps, 1)}
     step, position = (pl.col(RECORD).str.split("#").list.get(at) for at in (0, 1))
-    names = failed.drop(SOURCE_FILE, SOURCE_LINE, REASON, ACTION, RECORD, RUN).collect_schema().names()
+    names = failed.drop(OWN_COLUMNS).collect_schema().names()
     cells = [f"{name}: " + column(name).cast(pl.String) for name in names] or [pl.lit(None, pl.String)]
     return failed.select(
         id=step.replace_strict(firsts, return_dtype=pl.UInt64) + position.cast(pl.UInt64),

@@ -117,3 +117,61 @@ def test_a_replay_does_not_undo_a_corrected_file(desk):
     with pytest.raises(Stop, match="a replay could undo that"):
         desk.run(TRADES, replay=mended)
     assert desk.traded == {"A": 2}
+
+
+def resaved(desk, old, new, action=""):
+    """The replay of a record whose quantity is mended, and whose note has gone from `old` to `new` meanwhile."""
+    check = processor("DQCheck", rules=[{"check": "GreaterThan", "field": "Qty", "value": "0"}])
+    feed = pipeline(read(), check, write())
+    text = failed(desk, desk.run(feed, f"Qty,Note\n0,{old}\n"))
+    return desk.run(feed, replay=text.replace(f",,0,{old},", f',{action},1,"{new}",'))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("2026-03-04", "04/03/2026"),
+        ("2026-03-04", "3/4/26"),
+        ("2026-03-04 09:15:30", "04.03.2026 9:15"),
+        ("03/04/2026", "3/4/2026"),
+        ("1.10", "1.1"),
+        ("12.125", "12,125"),
+        ("1234.50", "1.23450E+03"),
+        ("true", "TRUE"),
+    ],
+)
+def test_a_cell_that_a_spreadsheet_spelt_anew_keeps_its_text(desk, old, new):
+    assert "The first is kept" in resaved(desk, old, new).said
+    assert desk.exported()[0]["Note"] == old
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "action"),
+    [
+        ("2026-03-04", "05/03/2026", ""),
+        ("2026-03-04", "2026-04-03", ""),
+        ("03/04/2026", "04/03/2026", ""),
+        ("123456789012", "123456789013", ""),
+        ("2026-03-04", "03/04/2026", "load"),
+    ],
+)
+def test_a_cell_that_was_retyped_is_taken(desk, old, new, action):
+    resaved(desk, old, new, action)
+    assert desk.exported()[0]["Note"] == new
+
+
+@pytest.mark.parametrize(("old", "new"), [("1234567.891234", "1234567.891"), ("123456789012", "1,23457E+11")])
+def test_a_number_that_a_spreadsheet_rounded_loads_nothing(desk, old, new):
+    run = resaved(desk, old, new)
+    assert (run.status, "Put it back" in run.said) == ("Errored", True)
+
+
+def test_a_date_that_failed_can_be_written_in_the_format_that_is_wanted(desk):
+    feed = pipeline(read(), find_portfolios(), find_instruments(), load_trades(dateFormats="dd/MM/yyyy"))
+    desk.run(feed, replay=failed(desk, desk.run(feed, trades(("A", 1)))).replace(",2026-03-02,", ",02/03/2026,"))
+    assert desk.traded == {"A": 1}
+
+
+def test_a_column_of_notes_does_not_mend_a_row_that_could_not_be_read(desk):
+    header, row = failed(desk, desk.run(TRADES, trades(("A", 1)).replace("-02\n", "-02,more\n"))).splitlines()
+    assert "was not mended" in desk.run(TRADES, replay=f"{header},Notes\n{row},Ask the broker\n").said
