@@ -9,10 +9,8 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
 
-from airflow_rcf.cli.terminal import complain
+from airflow_rcf.cli.terminal import BAD_CALL, complain
 from airflow_rcf.settings.errors import RcfError
-
-BAD_CALL = 2
 
 
 def make_parser() -> ArgumentParser:

@@ -1,11 +1,12 @@
 """Arguments that several commands share."""
 
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import redirect_stdout
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from airflow_rcf.cli.terminal import logs_aside
 
 if TYPE_CHECKING:
     from airflow_rcf.flows.store import Store
@@ -26,12 +27,22 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--local", type=Path, metavar="DIR", help="the local book that it ran on")
 
 
-def chosen_run(options: Namespace) -> tuple["Store", str]:
-    """The store, and the run's folder in it."""
+def definitions_in(paths: Iterable[Path]) -> list[Path]:
+    from airflow_rcf.runtime.loading import find_definitions
+
+    return list(dict.fromkeys(one for path in paths for one in (find_definitions(path) if path.is_dir() else [path])))
+
+
+def chosen_store(options: Namespace) -> "Store":
     from airflow_rcf.flows.store import LocalStore
-    from airflow_rcf.runtime.runs import find_run
     from airflow_rcf.runtime.stores import configured_store
 
-    with redirect_stdout(sys.stderr):  # where Airflow would log
-        store = LocalStore(options.local) if options.local else configured_store()
-        return store, find_run(store, options.run)
+    return LocalStore(options.local) if options.local else configured_store()
+
+
+def chosen_run(options: Namespace) -> tuple["Store", str]:
+    """The store, and the run's folder in it."""
+    from airflow_rcf.runtime.runs import find_run
+
+    with logs_aside():
+        return (store := chosen_store(options)), find_run(store, options.run)

@@ -4,9 +4,12 @@ import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stdout
 
 from airflow_rcf.settings.secrets import redact
 
+SOUND, ERRORED, BAD_CALL = 0, 1, 2
+"""Exit statuses."""
 AddCommand = Callable[..., ArgumentParser]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -21,6 +24,11 @@ def say(text: str = "") -> None:
 
 def complain(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def logs_aside() -> AbstractContextManager[object]:
+    """Airflow and its hooks log to standard output, which is kept for a command's result."""
+    return redirect_stdout(sys.stderr)
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[str | None]], right: Sequence[str] = ()) -> None:

@@ -1,8 +1,9 @@
 """Test cases that sit beside a definition: input files, a book to start from, and the rows to expect."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -70,6 +71,25 @@ def case_name(case: Path) -> str:
 
 def expected_file(case: Path) -> Path:
     return case.with_name(f"{case_name(case)}.expected.jsonl")
+
+
+def expected_lines(case: Path, found: Iterable[str]) -> list[str]:
+    """One that says the same as a line that was found is spelt as that is, since editors lay JSON out anew."""
+    file, spellings = expected_file(case), {_meaning(line): line for line in found}
+    lines = file.read_text("utf-8-sig", "replace").split("\n") if file.exists() else []
+    return [spellings.get(_meaning(line), line) for line in lines if line.strip()]
+
+
+def _meaning(line: str) -> object:
+    try:
+        found = json.loads(line, parse_float=Decimal, object_pairs_hook=_frozen)
+    except ValueError:
+        return line
+    return found if isinstance(found, frozenset) else line
+
+
+def _frozen(pairs: list[tuple[str, object]]) -> frozenset[tuple[str, object]]:
+    return frozenset((key, repr(value) if isinstance(value, list | bool) else value) for key, value in pairs)
 
 
 def play(dataflow: Dataflow, path: Path) -> list[str]:

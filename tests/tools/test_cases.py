@@ -117,3 +117,14 @@ def test_a_broken_case_is_explained(beside, rcf, case, message):
 
 def test_having_no_case_does_not_pass(beside, rcf):
     assert rcf("test", beside(HOLDINGS)).status == 2
+
+
+def test_an_expected_file_that_an_editor_has_laid_out_anew_still_holds(beside, rcf):
+    path = beside(HOLDINGS, day={"input": "a.csv"}, a=positions(("GROWTH", APPLE, "5.5")))
+    rcf("test", path, "--update")
+    file = path.with_suffix(".cases") / "day.expected.jsonl"
+    lines = (json.dumps(json.loads(line), sort_keys=True) for line in file.read_text().splitlines())
+    text = "\ufeff" + "\r\n\r\n".join(lines)
+    for units, status in (("5.50", 0), ("5.500000000000000001", 1)):
+        file.write_text(text.replace("5.5", units), encoding="utf-8")
+        assert rcf("test", path).status == status

@@ -1,20 +1,16 @@
 """rcf check"""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from airflow_rcf.cli.arguments import day
-from airflow_rcf.cli.terminal import AddCommand, complain, say
+from airflow_rcf.cli.arguments import day, definitions_in
+from airflow_rcf.cli.terminal import BAD_CALL, ERRORED, SOUND, AddCommand, complain, logs_aside, say
 from airflow_rcf.settings.errors import DefinitionError, Stop
 
 if TYPE_CHECKING:
     from airflow_rcf.definition.dataflow import Dataflow
-
-_SOUND, _ERRORED, _BROKEN = 0, 1, 2
 
 
 def add_to(add_command: AddCommand) -> None:
@@ -32,25 +28,25 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def check(options: Namespace) -> int:
-    from airflow_rcf.runtime.loading import find_definitions, load_dataflow
+    from airflow_rcf.runtime.loading import load_dataflow
 
-    paths = [found for path in options.paths for found in (find_definitions(path) if path.is_dir() else [path])]
+    paths = definitions_in(options.paths)
     if not paths:
         raise Stop(f"There is no definition in {', '.join(map(str, options.paths))}.")
     if options.sample and paths[1:]:
         raise Stop("--sample is for one definition at a time.")
     owners: dict[str, Path] = {}
     statuses = []
-    for path in dict.fromkeys(paths):
+    for path in paths:
         try:
             dataflow = load_dataflow(path)
         except DefinitionError as error:
             complain(str(error))
-            statuses.append(_BROKEN)
+            statuses.append(BAD_CALL)
             continue
         if (owner := owners.setdefault(dataflow.id, path)) != path:
             complain(f'{dataflow.instance.place("name")}: {owner} has the DAG id "{dataflow.id}" too. Rename one.')
-            statuses.append(_BROKEN)
+            statuses.append(BAD_CALL)
         else:
             statuses.append(_check_further(dataflow, path, options))
     return max(statuses)
@@ -66,7 +62,7 @@ def _check_further(dataflow: "Dataflow", path: Path, options: Namespace) -> int:
     fits = _fits_samples(dataflow, options) if options.sample else True
     connects = _connects(dataflow, options.local) if options.connections else True
     say(f"{path}: {'ok' if fits and connects else 'loads, but a run would have the faults above'}")
-    return _SOUND if fits and connects else _ERRORED
+    return SOUND if fits and connects else ERRORED
 
 
 def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
@@ -95,7 +91,7 @@ def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
 def _connects(dataflow: "Dataflow", local: Path | None) -> bool:
     from airflow_rcf.runtime.probing import probe_connections
 
-    with redirect_stdout(sys.stderr):  # where Airflow and its hooks would log
+    with logs_aside():
         probes = list(probe_connections(dataflow, local))
     for probe in probes:
         verdict = f"{'FAILED' if probe.is_needed else 'not set up'}. {probe.fault}" if probe.fault else "ok"

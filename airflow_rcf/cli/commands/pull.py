@@ -1,12 +1,10 @@
 """rcf pull"""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from airflow_rcf.cli import main
-from airflow_rcf.cli.terminal import AddCommand, complain
+from airflow_rcf.cli.terminal import AddCommand, complain, logs_aside
 from airflow_rcf.settings.errors import Stop, quoted
 
 
@@ -24,7 +22,7 @@ def pull(options: Namespace) -> int:
     from airflow_rcf.record_capture.pulling import Pull
 
     pulled = Pull(Site(options.folder, options.connection))
-    with redirect_stdout(sys.stderr):  # Airflow logs to standard output
+    with logs_aside():
         if options.drive:
             pulled.control_files(options.drive)
         else:

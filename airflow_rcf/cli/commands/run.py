@@ -4,13 +4,13 @@ import re
 import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from airflow_rcf.cli.arguments import day
-from airflow_rcf.cli.terminal import AddCommand, complain, printable
+from airflow_rcf.cli.arguments import chosen_store, day
+from airflow_rcf.cli.terminal import AddCommand, complain, logs_aside, printable
 from airflow_rcf.settings.errors import Stop
 
 if TYPE_CHECKING:
@@ -57,22 +57,19 @@ def _mended(path: Path | None) -> str | None:
 def run(options: Namespace) -> int:
     from airflow_rcf.cli.reporting import print_json, print_report
     from airflow_rcf.flows.run import Options
-    from airflow_rcf.flows.store import LocalStore
     from airflow_rcf.runtime.cleaning import tend_store
     from airflow_rcf.runtime.loading import load_dataflow
     from airflow_rcf.runtime.mailing import notify
     from airflow_rcf.runtime.runner import run_all
     from airflow_rcf.runtime.starting import start_run
-    from airflow_rcf.runtime.stores import configured_store
 
     dataflow = load_dataflow(options.definition)
     for warning in dataflow.warnings:
         complain(str(warning))
     now = datetime.now(UTC)
     dates = dataflow.dates(now, options.run_date, options.file_date)
-    # Airflow and its hooks log to standard output, which is kept for the report.
-    with redirect_stdout(sys.stderr), _progress(len(dataflow.steps)) as on_start:
-        store = LocalStore(options.local) if options.local else configured_store()
+    with logs_aside(), _progress(len(dataflow.steps)) as on_start:
+        store = chosen_store(options)
         asked = Options(
             row_limit=options.row_limit,
             force=options.force,

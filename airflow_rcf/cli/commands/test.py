@@ -4,11 +4,11 @@ from argparse import Namespace
 from difflib import unified_diff
 from pathlib import Path
 
-from airflow_rcf.cli.terminal import AddCommand, complain, say
+from airflow_rcf.cli.arguments import definitions_in
+from airflow_rcf.cli.terminal import BAD_CALL, ERRORED, SOUND, AddCommand, complain, say
 from airflow_rcf.settings.errors import RcfError, Stop
 
 _DIFFERENCES_SHOWN = 40
-_PASSED, _FAILED, _BROKEN = 0, 1, 2
 
 
 def add_to(add_command: AddCommand) -> None:
@@ -21,12 +21,9 @@ def add_to(add_command: AddCommand) -> None:
 
 def test(options: Namespace) -> int:
     from airflow_rcf.runtime.cases import case_name, cases_of
-    from airflow_rcf.runtime.loading import find_definitions
 
     results = []
-    for definition in (
-        found for path in options.paths for found in (find_definitions(path) if path.is_dir() else [path])
-    ):
+    for definition in definitions_in(options.paths):
         if not (cases := cases_of(definition)):
             say(f"{definition}: no cases")
         for case in (case for case in cases if options.case in (None, case_name(case))):
@@ -34,19 +31,19 @@ def test(options: Namespace) -> int:
                 results.append(_try(definition, case, options.update))
             except RcfError as error:
                 complain(str(error))
-                results.append(_BROKEN)
+                results.append(BAD_CALL)
     if not results:
         raise Stop("There is no case to run. Those of feed.json are the files feed.cases/NAME.case.json.")
-    say(f"{results.count(_PASSED)} of {len(results)} passed.")
+    say(f"{results.count(SOUND)} of {len(results)} passed.")
     return max(results)
 
 
 def _try(definition: Path, case: Path, updates: bool) -> int:
-    from airflow_rcf.runtime.cases import case_name, expected_file, play
+    from airflow_rcf.runtime.cases import case_name, expected_file, expected_lines, play
     from airflow_rcf.runtime.loading import load_dataflow
 
     found, file = play(load_dataflow(definition), case), expected_file(case)
-    expected = file.read_text("utf-8", "replace").rstrip("\n").split("\n") if file.exists() else []
+    expected = expected_lines(case, found)
     verdict = "ok" if found == expected else "updated" if updates else "FAILED"
     say(f"{definition}: {case_name(case)}: {verdict}")
     changes = [line for line in list(unified_diff(expected, found, n=0))[2:] if not line.startswith("@@")]
@@ -58,4 +55,4 @@ def _try(definition: Path, case: Path, updates: bool) -> int:
         file.write_text("".join(f"{line}\n" for line in found), encoding="utf-8")
     elif verdict == "FAILED":
         say(f"  - was expected, and + happened. If + is right, --update writes it to {file}.")
-    return _FAILED if verdict == "FAILED" else _PASSED
+    return ERRORED if verdict == "FAILED" else SOUND

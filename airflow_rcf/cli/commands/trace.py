@@ -1,12 +1,10 @@
 """rcf trace"""
 
-import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from airflow_rcf.cli.arguments import add_run_arguments, chosen_run
-from airflow_rcf.cli.terminal import AddCommand, say
+from airflow_rcf.cli.terminal import AddCommand, logs_aside, say
 
 _RECORDS_SHOWN = 5
 
@@ -24,7 +22,7 @@ def trace(options: Namespace) -> int:
     from airflow_rcf.runtime.tracing.journey import Journey
 
     store, folder = chosen_run(options)
-    with redirect_stdout(sys.stderr):  # where Airflow would log
+    with logs_aside():
         run = resume_run(store, folder, Path(), options.local)
         receipts = run.receipts(run.steps)
         found = find_records(run, receipts, options.what)
