@@ -1,7 +1,9 @@
 """A DAG for each definition in a folder."""
 
+import gc
 import logging
-from collections.abc import MutableMapping
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +28,22 @@ def load_dataflows(folder: str | Path, namespace: MutableMapping[str, Any], **da
     if not root.is_dir():
         raise NotADirectoryError(f"There is no folder of definitions at {root}.")
     wanted = get_parsing_context().dag_id
-    for listing in catalogue(root):
-        if wanted in (None, listing.dag_id, listing.dag_id + WATCHER):
-            namespace.update({f"dag {dag.dag_id}": dag for dag in _dags(listing, root, dag_arguments)})
+    with _without_sweeping():
+        for listing in catalogue(root):
+            if wanted in (None, listing.dag_id, listing.dag_id + WATCHER):
+                namespace.update({f"dag {dag.dag_id}": dag for dag in _dags(listing, root, dag_arguments)})
+
+
+@contextmanager
+def _without_sweeping() -> Iterator[None]:
+    """Nearly all that a parse makes is kept, so the garbage collector would spend a sixth of the time in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def load_listed(listing: Listing) -> Dataflow:

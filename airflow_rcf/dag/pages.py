@@ -8,13 +8,13 @@ import msgspec
 
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.flows.step import Step
+from airflow_rcf.settings.document import JSON_STRING
 from airflow_rcf.settings.secrets import MASK
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
 _SECRET_NAME = r"password|pwd|passphrase|secret|token|signature|(?:api|private|signing|access).?key|connection.?string"
-_PAIR = re.compile(rf"({_STRING})(\s*:\s*)({_STRING}|-?\d[\d.]*)")
+_PAIR = re.compile(rf"({JSON_STRING})(\s*:\s*)({JSON_STRING}|-?\d[\d.]*)")
 _SECRET_KEY = re.compile(rf'(?i)({_SECRET_NAME}|authorization|cookie)"$')
-_GUARDED_OBJECT = re.compile(rf'(?i)"(?:auth|authentication|headers)"\s*:\s*\{{(?:{_STRING}|[^"{{}}])*\}}')
+_GUARDED_OBJECT = re.compile(rf'(?i)"(?:auth|authentication|headers)"\s*:\s*\{{(?:{JSON_STRING}|[^"{{}}])*\}}')
 _IN_TEXT = re.compile(
     rf"""(?xi)
     ( ://[^/:@"\s]*: ) [^/"\s]+ (?=@)

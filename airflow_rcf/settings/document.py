@@ -8,9 +8,9 @@ from typing import Any
 
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_STRING_OR_NO_BREAK_SPACE = re.compile(f"({_STRING})|\xa0")
-_STRUCTURE = re.compile(rf"({_STRING})(\s*:)?|[{{}}\n]")
+JSON_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_STRING_OR_NO_BREAK_SPACE = re.compile(f"({JSON_STRING})|\xa0")
+_STRUCTURE = re.compile(rf"({JSON_STRING})(\s*:)?|[{{}}\n]")
 
 
 class Placed(dict[str, Any]):

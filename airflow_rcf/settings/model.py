@@ -1,6 +1,6 @@
 """The base of every group of settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -16,6 +16,7 @@ from airflow_rcf.settings.tokens import SAMPLE_TOKENS, Tokens
 
 _REPORTED = "reported"
 _NOWHERE = Place("settings", 1)
+_PLAIN = {type(None), str, int, float, bool}
 
 
 @dataclass
@@ -84,15 +85,9 @@ class Settings(BaseModel):
             if getattr(self, name) in (None, [], {}):
                 reading.error(self.place(), f'{self.title()} needs "{to_camel(name)}" {why}.')
 
-    def walk(self) -> Iterator[Any]:
-        """Every value of these settings, at any depth."""
-        pending = [getattr(self, name) for name in reversed(type(self).model_fields)]
-        while pending:
-            yield (value := pending.pop())
-            if isinstance(value, Settings):
-                yield from value.walk()
-            elif isinstance(value, list):
-                pending += reversed(value)
+    def walk(self) -> list[Any]:
+        """Every value that is set, at any depth, but for plain text, numbers and flags."""
+        return _within(map(vars(self).get, type(self).model_fields))
 
     def fields_read(self) -> list[str]:
         return [name for value in self.walk() if isinstance(value, ReadsFields) for name in value.fields_read()]
@@ -187,6 +182,16 @@ class Settings(BaseModel):
         if fault["type"] == "model_type":
             return f'"{subject}" must hold JSON objects.'
         return f'"{subject}": {fault["msg"].removeprefix("Value error, ").rstrip(".")}.'
+
+
+def _within(values: Iterable[Any]) -> list[Any]:
+    found = []
+    for value in values:
+        if type(value) is list:
+            found += _within(value)
+        elif type(value) not in _PLAIN:
+            found += [value, *value.walk()] if isinstance(value, Settings) else [value]
+    return found
 
 
 def _tidy(key: Key, value: Any, place: Place, reading: Reading) -> Any:

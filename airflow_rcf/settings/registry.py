@@ -20,6 +20,7 @@ class Registry(Generic[Model]):
 
     def __init__(self, noun: str, package: str, base: Any, entry_points: str | None = None) -> None:
         self.noun, self._package, self._base, self._entry_points = noun, package, base, entry_points
+        self._loaded: dict[str, list[type[Model]]] = {}
 
     def find(self, name: str) -> type[Model] | None:
         folded = fold_key(name)
@@ -48,10 +49,11 @@ class Registry(Generic[Model]):
         return {fold_key(module.name): f"{self._package}.{module.name}" for module in found}
 
     def _models_in(self, module: str) -> list[type[Model]]:
-        own = [item for item in vars(import_module(module)).values() if getattr(item, "__module__", None) == module]
-        return [
-            item for item in own if isinstance(item, type) and issubclass(item, self._base) and not isabstract(item)
-        ]
+        if module not in self._loaded:
+            classes = (item for item in vars(import_module(module)).values() if isinstance(item, type))
+            own = (item for item in classes if item.__module__ == module and issubclass(item, self._base))
+            self._loaded[module] = [item for item in own if not isabstract(item)]
+        return self._loaded[module]
 
     @staticmethod
     def _names(model: Any) -> set[str]:
