@@ -8,7 +8,7 @@ from typing import Any
 from airflow.sdk import Context, DeadlineAlert, DeadlineReference, SyncCallback
 
 from airflow_rcf.dag.form import asks_for_dry_run
-from airflow_rcf.dag.mail import run_link
+from airflow_rcf.dag.mail import run_link, task_failure
 from airflow_rcf.dag.start_by import StartBy
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.schedule import AlertRule
@@ -16,7 +16,6 @@ from airflow_rcf.runtime.mailing import send_alert
 from airflow_rcf.runtime.starting import run_folder
 from airflow_rcf.runtime.stores import configured_store
 from airflow_rcf.runtime.waiting import notices_folder
-from airflow_rcf.settings.secrets import redact
 
 Run = Mapping[str, Any]
 """As Airflow's REST API gives it."""
@@ -76,5 +75,5 @@ def _alert(run: Run, level: str, mail_to: list[str], what: str) -> None:
 def _first_failure(level: str, mail_to: list[str], context: Context) -> None:
     task = context["ti"]
     if task.try_number == 1 and not asks_for_dry_run(context["dag_run"].conf):
-        body = f"{redact(str(context.get('exception')))}\n\n{run_link(task.dag_id, task.run_id)}"
-        send_alert(mail_to, f"[{level}] {task.dag_id}: {task.task_id} failed, and will be tried again", body)
+        subject = f"[{level}] {task.dag_id}: {task.task_id} failed, and will be tried again"
+        send_alert(mail_to, subject, task_failure(context))

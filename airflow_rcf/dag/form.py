@@ -74,7 +74,8 @@ class Request(Settings):
 
 def asks_for_dry_run(conf: Mapping[str, Any] | None) -> bool:
     """For when the rest of the configuration may not be readable."""
-    return any(value not in (None, False, "", "false") for key, value in (conf or {}).items() if _is_dry_key(key))
+    given = (str(value).lower() for key, value in (conf or {}).items() if _is_dry_key(key))
+    return any(value not in ("none", "", "false", "f", "no", "n", "off", "0") for value in given)
 
 
 def _is_dry_key(key: str) -> bool:

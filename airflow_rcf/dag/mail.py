@@ -25,6 +25,11 @@ def run_link(dag_id: str, run_id: str) -> str:
     return f"{base.rstrip('/')}/dags/{quote(dag_id)}/runs/{quote(run_id, safe='')}"
 
 
+def task_failure(context: Context) -> str:
+    """The body of a mail from a task's own callback."""
+    return f"{context.get('exception')}\n\n{run_link(context['ti'].dag_id, context['ti'].run_id)}"
+
+
 def _mail_failure(dataflow: Dataflow, context: Context) -> None:
     dag_id, run_id, task = context["dag"].dag_id, context["run_id"], context.get("ti")
     link, reason = run_link(dag_id, run_id), context.get("reason")

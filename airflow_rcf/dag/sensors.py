@@ -9,14 +9,13 @@ from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowRescheduleException
 
 from airflow_rcf.dag.following import start_dag
-from airflow_rcf.dag.mail import run_link
+from airflow_rcf.dag.mail import task_failure
 from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
 from airflow_rcf.runtime.deliveries import Watch
 from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.runtime.mailing import send_alert
 from airflow_rcf.runtime.stores import configured_store
 from airflow_rcf.runtime.waiting import has_arrived
-from airflow_rcf.settings.secrets import redact
 
 SUFFIX = ".wait"
 
@@ -69,6 +68,4 @@ class DeliverySensor(_Sensor):
 
 
 def _mail_failure(mail_to: list[str], context: Context) -> None:
-    task = context["ti"]
-    body = f"{redact(str(context.get('exception')))}\n\n{run_link(task.dag_id, task.run_id)}"
-    send_alert(mail_to, f"{task.dag_id} cannot look for files, so no run will start", body)
+    send_alert(mail_to, f"{context['ti'].dag_id} cannot look for files, so no run will start", task_failure(context))

@@ -10,10 +10,10 @@ from datetime import UTC, date, datetime, timedelta
 import msgspec
 
 from airflow_rcf.connectors.files import Files
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.definition.arrivals import FileSource, file_source, watched_steps
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.flows.store import Store
+from airflow_rcf.runtime.starting import site_of
 from airflow_rcf.runtime.waiting import Sighting, look_in
 from airflow_rcf.settings.errors import Transient
 from airflow_rcf.settings.secrets import redact, reveal
@@ -58,7 +58,7 @@ class Watch:
         self._store.write(self._key, msgspec.json.encode(dict(sorted(self._seen.items())[-_DATES_REMEMBERED:])))
 
     def _deliveries(self) -> Iterator[Delivery]:
-        site = Site(self._dataflow.documents.folder.absolute(), self._dataflow.details.connection_id)
+        site = site_of(self._dataflow)
         opened: dict[tuple[int, str | None], Files] = {}
         with ExitStack() as stack:
             for day, sources in self._days():

@@ -20,6 +20,7 @@ from airflow_rcf.processors.notification import Letter
 from airflow_rcf.processors.sink_file import SinkFile
 from airflow_rcf.runtime.letters import NoRecipient, addressed
 from airflow_rcf.runtime.mailing import Draft, drafts_of
+from airflow_rcf.runtime.starting import site_of
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.secrets import redact, reveal
 from airflow_rcf.settings.tokens import Tokens
@@ -32,7 +33,7 @@ class Probe(NamedTuple):
 
 
 def probe_connections(dataflow: Dataflow, local: Path | None = None) -> Iterator[Probe]:
-    site = Site(dataflow.documents.folder.absolute(), dataflow.details.connection_id, local)
+    site = site_of(dataflow, local)
     if any(_uses_book(step.processor) for step in dataflow.steps):
         subject = f"The book in {local}" if local else f'The book\'s connection "{site.connection_id}"'
         yield _attempt(subject, partial(_probe_book, site))

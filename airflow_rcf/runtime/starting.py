@@ -25,6 +25,10 @@ def run_folder(dataflow_id: str, run_id: str) -> str:
     return f"runs/{slug(dataflow_id)}/{name}"
 
 
+def site_of(dataflow: Dataflow, local: Path | None = None) -> Site:
+    return Site(dataflow.documents.folder.absolute(), dataflow.details.connection_id, local)
+
+
 def start_run(
     dataflow: Dataflow, store: Store, run_id: str, dates: Dates, options: Options, local: Path | None = None
 ) -> Run:
@@ -73,5 +77,4 @@ def resume_run(store: Store, folder: str, home: Path, local: Path | None = None)
 
 def _run(dataflow: Dataflow, store: Store, folder: str, start: Start, local: Path | None) -> Run:
     apply_overrides(dataflow.steps, start.options.overrides)
-    site = Site(dataflow.documents.folder.absolute(), dataflow.details.connection_id, local)
-    return Run(store, folder, dataflow.id, dataflow.steps, dataflow.details.max_errors, site, start)
+    return Run(store, folder, dataflow.id, dataflow.steps, dataflow.details.max_errors, site_of(dataflow, local), start)
