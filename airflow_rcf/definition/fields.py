@@ -76,10 +76,9 @@ def _after(step: Step, supply: _Supply) -> _Supply:
     if processor.is_source:
         return _Supply(frozenset([step]))
     written = frozenset(map(fold, processor.writes()))
-    supply = replace(supply, maybe=supply.maybe | written | set(map(fold, processor.may_write())))
-    gone = {
-        name: how for name, how in supply.gone.items() if name not in written | set(map(fold, processor.may_write()))
-    }
+    offered = written | set(map(fold, processor.may_write()))
+    supply = replace(supply, maybe=supply.maybe | offered)
+    gone = {name: how for name, how in supply.gone.items() if name not in offered}
     if processor.adds_unknown_fields:
         return replace(supply, suppliers=supply.suppliers | {step}, surely=supply.surely | written, gone={})
     if processor.pass_through_unmatched and processor.record_type_filter:

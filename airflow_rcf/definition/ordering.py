@@ -11,8 +11,8 @@ def put_in_order(steps: list[Step], reading: Reading) -> list[Step]:
         keys = {step.key for step in waiting}
         ready = [step for step in waiting if not any(link.step in keys for link in step.inputs)]
         if not ready:
-            names = ", ".join(step.name for step in _cycle(waiting))
-            reading.error(_cycle(waiting)[0].place, f"The flows of {names} form a cycle.")
+            cycle = _cycle(waiting)
+            reading.error(cycle[0].place, f"The flows of {', '.join(step.name for step in cycle)} form a cycle.")
             return steps
         eager = (
             step

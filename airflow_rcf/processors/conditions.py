@@ -10,6 +10,7 @@ from airflow_rcf.expressions.syntax import Node
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.work import Work
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.errors import Place, suggest
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
@@ -33,11 +34,8 @@ class Evaluating(Processor):
 
 def check_maps(maps: list[ValueMap], settings: Settings, reading: Reading) -> None:
     """Each map has a name of its own, and each that `settings` name is there."""
-    names: dict[str, str] = {}
-    for map in maps:
-        if fold(map.name) in names:
-            reading.error(map.place("name"), f'There are two value maps named "{map.name}".')
-        names[fold(map.name)] = map.name
+    check_distinct(reading, maps, "name", "value map")
+    names = {fold(map.name): map.name for map in maps}
     for place, name in _maps_named(settings):
         if fold(name) not in names:
             reading.error(place, f'There is no value map "{name}".{suggest(name, names.values())}')

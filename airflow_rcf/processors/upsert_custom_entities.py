@@ -15,11 +15,11 @@ from airflow_rcf.processors.booking.entities import (
     FieldDefinition,
     FieldMapping,
     Identifier,
-    check_distinct,
     check_fields,
     mappings_for,
 )
 from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
@@ -47,7 +47,7 @@ class UpsertCustomEntities(EntitySink):
 
     def check(self, reading: Reading) -> None:
         super().check(reading)
-        check_distinct(reading, self.identifiers, "key")
+        check_distinct(reading, self.identifiers, "key", "identifier")
         check_fields(reading, self.field_mappings, self.field_schema)
 
     def reads(self) -> list[str]:

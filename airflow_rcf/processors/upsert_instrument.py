@@ -28,6 +28,7 @@ from airflow_rcf.processors.booking.identity import IDENTITY, identify
 from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD
 from airflow_rcf.processors.booking.sinks import BookSink
 from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import FieldName, Given
@@ -78,10 +79,7 @@ class UpsertInstrument(Evaluating, BookSink):
 
     def check(self, reading: Reading) -> None:
         super().check(reading)
-        types = [one.type for one in self.identifier_mappings]
-        for at, one in enumerate(self.identifier_mappings):
-            if one.type in types[:at]:
-                reading.error(one.place("type"), f"The identifier type {one.type} is mapped twice.")
+        check_distinct(reading, self.identifier_mappings, "type", "identifier type")
 
     def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
         offered = hints[INSTRUMENT_SCOPES].split(",") if INSTRUMENT_SCOPES in hints else []

@@ -11,8 +11,9 @@ from airflow_rcf.books.rules import LONGEST_NAME, Code, as_id, as_text
 from airflow_rcf.expressions.values import Value, first_filled
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.booking.entities import EntitySink, Identifier, check_distinct
+from airflow_rcf.processors.booking.entities import EntitySink, Identifier
 from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import Given
@@ -42,7 +43,7 @@ class UpsertLegalEntities(EntitySink):
 
     def check(self, reading: Reading) -> None:
         super().check(reading)
-        check_distinct(reading, self.additional_identifiers, "key")
+        check_distinct(reading, self.additional_identifiers, "key", "identifier")
         for one in (one for one in self.additional_identifiers if one.key == self._primary):
             reading.error(one.place(), f'"{one.key}" is already the main identifier.')
 

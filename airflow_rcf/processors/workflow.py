@@ -18,8 +18,9 @@ from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.columns import ROW
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.booking.entities import EntitySink, FieldMapping, check_distinct
+from airflow_rcf.processors.booking.entities import EntitySink, FieldMapping
 from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import fold
@@ -59,7 +60,7 @@ class Workflow(Evaluating, EntitySink):
 
     def check(self, reading: Reading) -> None:
         super().check(reading)
-        check_distinct(reading, self.field_mappings, "target")
+        check_distinct(reading, self.field_mappings, "target", "field")
         lacking = {
             "initial_state": ("an initial state", 'Name the "trigger" that leads to it.'),
             "assignee": ("an assignee", 'Put it in a task field with "fieldMappings".'),

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 from pydantic.alias_generators import to_pascal
 
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.errors import Place
 from airflow_rcf.settings.model import Reading, Settings
-from airflow_rcf.settings.names import ReadsFields, fold
+from airflow_rcf.settings.names import ReadsFields
 from airflow_rcf.settings.tokens import SAMPLE_TOKENS
 
 
@@ -59,7 +60,4 @@ def names_read(settings: Settings) -> Iterator[tuple[Place, str, str]]:
 
 
 def check_unique(reading: Reading, items: Sequence[Settings], key: str) -> None:
-    names = [fold(getattr(item, key)) for item in items]
-    for at, item in enumerate(items):
-        if names[at] in names[:at]:
-            reading.error(item.place(key), f'The {to_pascal(key)} "{getattr(item, key)}" is given twice.')
+    check_distinct(reading, items, key, to_pascal(key))

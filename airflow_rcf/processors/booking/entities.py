@@ -16,6 +16,7 @@ from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.editions import edition
 from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
 from airflow_rcf.processors.booking.sinks import BookSink, required
+from airflow_rcf.processors.distinct import check_distinct
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
@@ -126,16 +127,9 @@ def mappings_for(mappings: list[FieldMapping], definitions: list[FieldDefinition
     return mappings or [FieldMapping(target=one.name, source=FieldName(one.name)) for one in definitions]
 
 
-def check_distinct(reading: Reading, items: Sequence[Settings], attribute: str) -> None:
-    names = [fold(getattr(item, attribute)) for item in items]
-    for at, item in enumerate(items):
-        if names[at] in names[:at]:
-            reading.error(item.place(attribute), f'"{getattr(item, attribute)}" is given twice.')
-
-
 def check_fields(reading: Reading, mappings: list[FieldMapping], definitions: list[FieldDefinition]) -> None:
-    check_distinct(reading, mappings, "target")
-    check_distinct(reading, definitions, "name")
+    check_distinct(reading, mappings, "target", "field")
+    check_distinct(reading, definitions, "name", "field")
     names: Mapping[str, str] = {fold(one.name): one.name for one in definitions}
     for one in (one for one in mappings if names and fold(one.target) not in names):
         reading.error(one.place("target"), f'No field "{one.target}" is defined.{suggest(one.target, names.values())}')
