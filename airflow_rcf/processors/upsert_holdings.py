@@ -1,6 +1,7 @@
 """Sets or adjusts holdings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
 from typing import ClassVar
@@ -13,7 +14,7 @@ from airflow_rcf.expressions.arithmetic import sum_overflows
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.expressions.errors import first_of, sound
 from airflow_rcf.expressions.numbers import TOO_LARGE
-from airflow_rcf.expressions.values import Value
+from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.accounts import plural
 from airflow_rcf.flows.columns import FILE, FILTERED, ROW
 from airflow_rcf.flows.demands import Demands
@@ -32,6 +33,7 @@ from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import FieldName, Given
 
 _SUMMED = ("units", "cost", "portfolio_cost")
+_IS_UNDATED = "rcf:is undated"
 _ROWS_A_BATCH = 500_000
 
 
@@ -45,6 +47,7 @@ class UpsertHoldings(PositionSink):
 
     mode: Mode = setting("`Set` zeroes every holding that is not listed. `Adjust` sets only those that are.")
     effective_at: Given | None = setting("By default, the run date.", None)
+    undated_field: FieldName | None = setting("A record in which this is filled takes the run date instead.", None)
     effective_at_format: list[DateFormat] = setting("How the effective date is written.", [])
     units: Given = setting("The lot's quantity.", also=("quantity",))
     currency: Given | None = setting("The currency of its cost.", None, also=("costCurrency",))
@@ -91,7 +94,7 @@ class UpsertHoldings(PositionSink):
         return {
             **values,
             "luid": self.luids(records, work),
-            "effective_at": required(self.instants(self.effective_at, records, work, self.effective_at_format)),
+            **self._dated(records, work),
             "units": required(records[self.units].number),
             **({"currency": as_currency(records[self.currency])} if self.currency else {}),
             **{name: records[given].number for name, given in numbers.items() if given},
@@ -101,6 +104,15 @@ class UpsertHoldings(PositionSink):
             PORTFOLIO: Value(values["scope"].data + "/" + values["code"].data),
             KEYS: Value(sound(joined, first_of(*(key.errors for key in keys.values())))),
         }
+
+    def _dated(self, records: Records, work: Work) -> dict[str, Value]:
+        instants = self.instants(self.effective_at, records, work, self.effective_at_format)
+        is_undated = records.flags(self.effective_at is None)
+        if self.undated_field:
+            is_undated |= ~records[self.undated_field].is_empty
+            chosen = choose([(is_undated, self.instants(None, records, work))], instants)
+            instants = replace(chosen, name=instants.name)
+        return {"effective_at": required(instants), _IS_UNDATED: Value(is_undated)}
 
     def review(self, staged: Staged, work: Work) -> None:
         self._expect_portfolios(staged, work)
@@ -141,9 +153,9 @@ class UpsertHoldings(PositionSink):
             for lots in chain(_whole_portfolios(staged.rows), holding_back.emptied()):
                 holding_back.hold_wipes(holding_changes(work.book, "Set", lots, keys), self.max_zeroed_percent)
         emptied = list(holding_back.emptied())
-        if self.effective_at is None:
-            files = [staged.rows.pick(None, FILE)] if len(staged.rows) else []
-            claim_for_run_date((number for rows in (*files, *emptied) for number in rows[FILE].unique()), work)
+        files = [staged.rows.pick(None, FILE, _IS_UNDATED)] if len(staged.rows) else []
+        undated = (rows.filter(_IS_UNDATED)[FILE].unique() for rows in (*files, *emptied))
+        claim_for_run_date(chain.from_iterable(undated), work)
         portfolios: set[str] = set()
         for rows in chain(_whole_portfolios(staged.rows), emptied):
             lots = _summed(rows) if self.aggregate_duplicates_by_instrument else rows

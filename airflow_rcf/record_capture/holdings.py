@@ -6,7 +6,7 @@ from airflow_rcf.record_capture.load_controls import HoldingsLoadControl, Proper
 from airflow_rcf.record_capture.task import Config, Load, Task, property_mapping
 from airflow_rcf.settings.model import Reading
 
-_RUN_DATE = "{{COBDATE:yyyy-MM-dd}}"
+_UNDATED = "Holding is undated"
 _VALUES = {
     "effectiveAt": "effective_date_source_name",
     "units": "quantity_source_name",
@@ -75,7 +75,7 @@ def _task(name: str, pool: list[Lots], reading: Reading) -> Task:
     }
     task = Task(name, first.load.spec)
     for lots in (lots for lots in pool if "effectiveAt" in values and not lots.control.effective_date_source_name):
-        lots.load.derive(_pooled_name("effectiveAt"), lots.control, value=_RUN_DATE)
+        config["undatedField"] = lots.load.derive(_UNDATED, lots.control, value="true")
     flows = [lots.load.task.export(lots.flow) for lots in pool]
     task.add("UpsertHoldings", "Holdings", task.add("Merge", "Pool", flows, first.control, {}), first.control, config)
     return task

@@ -101,6 +101,20 @@ def test_a_mapping_with_no_date_takes_the_run_date(pool, feed):
     assert feed.desk.held == BEFORE | {("GROWTH", APPLE): 5, ("GROWTH", "CCY_USD"): 6}
 
 
+def test_yesterdays_file_is_not_stamped_with_today_because_another_has_dates(feed):
+    specs = [
+        feed.spec(
+            "Holdings", DriveSubfolder="", FileReference=name, FileNameMask=f"{name}.csv", MappingFile=f"{name}.json"
+        )
+        for name in "ab"
+    ]
+    mappings = {"a.json": feed.mapping(), "b.json": feed.mapping(holdings={"EffectiveDateSourceName": ""})}
+    files = {"acme/a.csv": feed.rows(("G", APPLE, 5)), "acme/b.csv": feed.rows(("G", "CCY_USD", 6, ""))}
+    assert feed.run(specs, mappings, files).status == "Completed"
+    outcome = feed.run(specs, mappings, {"acme/a.csv": feed.rows(("G", APPLE, 7, "2026-03-03"))}, run_date="2026-03-03")
+    assert ("b.csv was already loaded for 2026-03-02" in outcome.said, feed.desk.held["GROWTH", APPLE]) == (True, 5)
+
+
 def test_different_modes_need_different_portfolio_scopes(pool, feed):
     mappings = [feed.mapping(), feed.mapping(holdings={"Mode": "Adjust"})]
     with pytest.raises(DefinitionError, match=r'control.json:\d+: The holdings of "positions" and "cash"'):
