@@ -1,4 +1,4 @@
-"""The manual's examples work, and its links lead somewhere."""
+"""Every code block of the manual is run or checked, and its links lead somewhere."""
 
 import json
 import os
@@ -7,32 +7,48 @@ import shlex
 import shutil
 import subprocess
 import sys
+from configparser import ConfigParser
+from contextlib import closing
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
-from harness import csv, pipeline, processor, read, write
+from fixtures._servers import program
+from harness import csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
-from airflow_rcf.cli import make_parser
+from airflow_rcf.books.opening import open_book
+from airflow_rcf.cli import main, make_parser
+from airflow_rcf.connectors.site import Site
 from airflow_rcf.flows.processor import PROCESSORS
+from airflow_rcf.provider import get_provider_info
 from airflow_rcf.runtime.cases import Case
+from airflow_rcf.runtime.ending import Ending
 from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.overrides import apply_overrides
+from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.settings.errors import DefinitionError
+from scripts.demo import EXAMPLES, ROOT, prepare_book
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^( *)(?:```|~~~)(\S*)\n(.*?)^\1(?:```|~~~)", re.MULTILINE | re.DOTALL)
+BLOCKS = {
+    f"{page.stem}-{at}": (f"{page.stem}:{language}\n", text)
+    for page in PAGES
+    for at, (_, language, text) in enumerate(FENCED.findall(page.read_text()), 1)
+}
+UNCLAIMED = dict(BLOCKS)
 
 
-def blocks(language, pages=PAGES):
-    fenced = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
-    return [
-        pytest.param(text, id=f"{page.stem}-{at}")
-        for page in pages
-        for at, text in enumerate(fenced.findall(page.read_text()))
-    ]
+def claim(pattern):
+    """The blocks that no earlier test has, and whose `page:language`, line break and text begin as the pattern does."""
+    ids = [id for id, block in UNCLAIMED.items() if re.match(pattern, "".join(block))]
+    assert ids, f"No block is like {pattern}"
+    return {id: UNCLAIMED.pop(id)[1] for id in ids}
 
 
-def texts(language, page):
-    return [block.values[0] for block in blocks(language, [ROOT / "docs" / page])]
+def examples(pattern):
+    return pytest.mark.parametrize("text", [pytest.param(text, id=id) for id, text in claim(pattern).items()])
 
 
 def shell(script, folder):
@@ -42,21 +58,119 @@ def shell(script, folder):
     return done.stdout
 
 
+def example_dags(loader="from airflow_rcf import load_dataflows; load_dataflows('dataflows', globals())"):
+    exec(loader, namespace := {"__file__": str(ROOT / "dags/loader.py")})
+    return {dag.dag_id: dag for name, dag in namespace.items() if name.startswith("dag ")}
+
+
+def test_every_block_has_a_test():
+    assert UNCLAIMED == {}
+
+
+TUTORIAL = "".join(claim(r"tutorial:sh\n").values())
+
+
 def test_the_tutorial_runs_from_top_to_bottom(tmp_path):
-    script = "".join(texts("sh", "tutorial.md")) + "rcf book export book holdings --json > held"
-    assert "Funds/GROWTH was held back" in shell(script, tmp_path)
+    assert "Funds/GROWTH was held back" in shell(TUTORIAL + "rcf book export book holdings --json > held", tmp_path)
     held = [json.loads(line) for line in (tmp_path / "held").read_text().splitlines()]
     assert sorted((row["effectiveAt"][:10], row["units"]) for row in held) == [
         ("2026-03-03", n) for n in (1200, 8000, 50000)
     ]
 
 
-def test_the_record_capture_example_runs(tmp_path):
+@examples(r"record-capture:sh\nrcf book import")
+def test_the_record_capture_example_runs(tmp_path, text):
     (tmp_path / "dags").symlink_to(ROOT / "dags")
-    assert "Balanced" in shell(texts("sh", "record-capture.md")[0], tmp_path)
+    assert "Balanced" in shell(text, tmp_path)
 
 
-@pytest.mark.parametrize("text", blocks("json"))
+@examples(r".*:sh\npython3 deploy/make_secrets.py.*\ndocker compose up --build\n\Z")
+def test_compose_has_its_secrets_and_the_files_that_it_builds_from(tmp_path, text):
+    """.ci/validate-compose gives the file to Compose's own parser."""
+    import yaml
+
+    program("ssh-keygen")
+    (tmp_path / "deploy").mkdir()
+    shutil.copy(ROOT / "deploy/make_secrets.py", tmp_path / "deploy")
+    shell(text.splitlines()[0], tmp_path)
+    compose = (ROOT / "docker-compose.yaml").read_text()
+    assert set(re.findall(r"\$\{(\w+)", compose)) == set(re.findall(r"(?m)^(\w+)=", (tmp_path / ".env").read_text()))
+    for mounted in re.findall(r"- \./([^:]+):", compose):
+        assert (ROOT / mounted).exists() or (tmp_path / mounted).exists()
+    dockerfile = ROOT / yaml.safe_load(compose)["x-airflow"]["build"]["dockerfile"]
+    for copied in " ".join(re.findall(r"(?m)^COPY (.+) \S+$", dockerfile.read_text())).split():
+        assert (ROOT / copied).exists()
+        assert f"!{copied}\n" in dockerfile.with_suffix(".dockerignore").read_text()
+
+
+@examples(r".*:sh\nexport ")
+def test_exported_settings_are_understood(text, monkeypatch):
+    """Nothing is sent to the hosts that they name."""
+    from airflow.providers.smtp.hooks.smtp import SmtpHook
+
+    from airflow_rcf.settings.secrets import connection
+
+    words = shlex.split(text, comments=True)
+    assert set(words[::2]) == {"export"}
+    for name, value in (word.split("=", 1) for word in words[1::2]):
+        monkeypatch.setenv(name, value)
+        if not name.startswith("AIRFLOW_CONN_"):
+            assert name.removeprefix("AIRFLOW__RCF__").lower() in get_provider_info()["config"]["rcf"]["options"]
+        elif (found := connection(name.removeprefix("AIRFLOW_CONN_").lower())).conn_type == "smtp":
+            (hook := SmtpHook()).smtp_connection = found
+            assert (bool(hook.from_email), hook.use_ssl, hook.smtp_starttls) == (True, False, hook.port == 587)
+        else:
+            with closing(open_book(Site(ROOT, found.conn_id))) as book:
+                assert book
+
+
+def check_airflow(words):
+    from airflow.cli.cli_parser import get_parser
+
+    from airflow_rcf.dag.form import Request
+
+    options = get_parser().parse_args(words)
+    definition = example_dags()[options.dag_id].task_dict["start"].definition
+    conf = json.loads(getattr(options, "conf", None) or "{}")
+    Request.of({key: value for key, value in conf.items() if ":" not in key})
+    apply_overrides(load_dataflow(Path(definition)).steps, {key: value for key, value in conf.items() if ":" in key})
+
+
+def check_script(words, variables):
+    """For those that take minutes: the file is there, and knows each word and variable that it is given."""
+    script = (ROOT / words[0]).read_text()
+    assert [word for word in (*words[1:], *variables) if not word.isdigit() and f'"{word}"' not in script] == []
+
+
+@examples(r".*:sh\n|faults:\n")
+def test_commands_are_understood(text):
+    for line in filter(None, (shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines())):
+        start = next(at for at, word in enumerate(line) if "=" not in word)
+        match line[start : line.index(">") if ">" in line else None]:
+            case ["rcf", *words]:
+                make_parser().parse_args(words)
+            case ["airflow", *words]:
+                check_airflow(words)
+            case ["make", target, *variables]:
+                makefile = (ROOT / "Makefile").read_text()
+                assert f"\n{target}:" in makefile
+                assert all(f"$({one.partition('=')[0]})" in makefile for one in variables)
+            case ["python" | "pytest", *words]:
+                check_script(words, [word.partition("=")[0] for word in line[:start]])
+            case ["pip", "install", package]:
+                assert any(f"import {package}\n" in file.read_text() for file in ROOT.glob("tests/**/*.py"))
+            case _:
+                pytest.fail(f"Nothing checks {line}")
+
+
+@examples(r".*:text\nrcf ")
+def test_a_synopsis_has_the_command_s_options(text, capsys):
+    with pytest.raises(SystemExit):
+        main([text.split()[1], "--help"])
+    assert set(re.findall(r"--[a-z-]+", text)) == set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
+
+
+@examples(r".*:json\n")
 def test_json_examples_are_accepted(desk, text):
     """A fragment is given the least that it needs around it."""
     example, tasks = json.loads(text if text.startswith("{") else f"{{{text}}}"), pipeline(read(), write())["details"]
@@ -78,31 +192,102 @@ def test_json_examples_are_accepted(desk, text):
         ).steps
 
 
-@pytest.mark.parametrize("text", blocks("sh"))
-def test_commands_exist(text):
-    for words in (shlex.split(line, comments=True) for line in text.splitlines() if line.startswith(("rcf ", "make "))):
-        if words[0] == "make":
-            assert f"\n{words[1]}:" in (ROOT / "Makefile").read_text()
-        else:
-            assert make_parser().parse_args(re.split(r" (?:>|\|\|) ", " ".join(words[1:]))[0].split())
+@examples(r".*:python\nfrom airflow_rcf import load_dataflows")
+def test_the_loader_file_gives_the_example_dags(text):
+    assert ("airflow" in text.lower(), "dag" in text.lower()) == (True, True)
+    assert set(example_dags(text)) == {"Broker_trades", "Custodian_positions", "Fund_administrator"}
 
 
-def test_the_loader_file_is_the_one_that_the_examples_use():
-    shipped = (ROOT / "dags/lusid_dataflows.py").read_text()
-    for block in blocks("python"):
-        assert "load_dataflows(" not in block.values[0] or shipped.split("  #")[0].rstrip(")") in block.values[0]
+@examples(r"(?s).*:python\n.*Asset")
+def test_the_asset_is_one_that_an_example_emits(text):
+    exec(text, namespace := {})
+    (followed,) = namespace["dag"].timetable.asset_condition.objects
+    assert followed.name in [
+        asset.name for dag in example_dags().values() for one in dag.tasks for asset in one.outlets
+    ]
 
 
-def test_the_python_step():
-    exec(texts("python", "dataflows.md")[0], namespace := {})
+@examples(r".*:python\ndef tidy_tickers")
+def test_the_python_step(text):
+    exec(text, namespace := {})
     assert list(namespace["tidy_tickers"](pd.DataFrame({"Ticker": ["BP LN Equity"]}))["Ticker"]) == ["BP LN"]
 
 
-def test_the_processor_of_ones_own(desk, monkeypatch):
-    exec(texts("python", "design.md")[0], namespace := {"__name__": __name__})
+@examples(r"(?s)design:python\n.*class NoShorts")
+def test_the_processor_of_ones_own(desk, monkeypatch, text):
+    exec(text, namespace := {"__name__": __name__})
     monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), namespace["NoShorts"]])
     run = desk.run(pipeline(read(), processor("NoShorts", unitsField="Qty"), write()), csv("Id,Qty", "a,1", "b,-2"))
     assert run.failures == {3: "A short position of -2."}
+
+
+@examples(r".*:ini\n")
+def test_the_importer_s_setting(text):
+    from airflow.configuration import conf
+    from airflow.sdk.importers import AbstractDagImporter
+
+    (given := ConfigParser()).read_string(text)
+    ((section, option),) = [(section, option) for section in given.sections() for option in given[section]]
+    assert option in conf.configuration_description[section]["options"]
+    assert all(issubclass(resolve_name(name), AbstractDagImporter) for name in json.loads(given[section][option]))
+
+
+@examples(r"formats:xml\n")
+def test_the_xml_gives_its_one_record(desk, text):
+    source = read("/in.xml", parserType="Xml", recordPath="Stmt/Ntry", ancestorFields=["Stmt.Acct.IBAN"])
+    desk.run(pipeline(source, write()), {"in.xml": text})
+    assert desk.exported() == [{"Amt": "8.85", "Amt.Ccy": "EUR", "Ref": "a|b", "Stmt.Acct.IBAN": "NL1"}]
+
+
+@pytest.fixture
+def trade_run(desk):
+    desk.put({"in.csv": trades(("T1", 5), ("T2", "five"))})
+    run = desk.start(pipeline(read(), find_portfolios(), find_instruments(), load_trades()))
+    return run, run_all(run)
+
+
+@examples(r"mail:csv\n")
+def test_the_flow_summary(trade_run, text):
+    assert Ending.of(*trade_run, "").flow_summary().decode().startswith(text)
+
+
+@examples(r"design:text\nruns/")
+def test_a_run_stores_what_is_listed(desk, trade_run, text):
+    stored = "\n".join(desk.store.keys("runs") + desk.store.keys("history"))
+    paths = re.findall(r"(?<!\S)[\w<>*/]+(?:/|\.json|\.parquet)(?=[\s,])", text)
+    assert paths
+    assert [path for path in paths if not re.search(re.sub(r"<\w+>|\*", "[^/]+", path), stored)] == []
+
+
+@examples(r"design:text\ndataflow JSON")
+def test_the_drawing_names_folders(text):
+    assert [name for name in re.findall(r"\w+/", text) if not (ROOT / "airflow_rcf" / name).is_dir()] == []
+
+
+@examples(r"tools:text\nbroker_trades.json")
+def test_the_listed_cases_are_the_example_s(text):
+    assert [name for name in text.split() if not any(EXAMPLES.rglob(name.rstrip("/")))] == []
+
+
+@examples(r"tools:text\ndata/broker_trades.csv")
+def test_the_trace_is_what_is_printed(tmp_path, capsys, text):
+    prepare_book(tmp_path)
+    main(["run", str(EXAMPLES / "broker_trades.json"), "--local", str(tmp_path), "--run-date", "2026-03-02"])
+    capsys.readouterr()
+    main(["trace", "broker_trades.csv:6", "--local", str(tmp_path)])
+    printed = iter(line.split() for line in capsys.readouterr().out.splitlines())
+    assert [line for line in text.splitlines() if line.strip() != "..." and line.split() not in printed] == []
+
+
+@examples(r"record-capture:\w*\n\S+\.json:\d+: ")
+def test_the_message_about_a_mapping_file(tmp_path, text):
+    mapping = shutil.copytree(EXAMPLES / "fund_administrator", tmp_path / "acme") / "positions-mapping.json"
+    content = json.loads(mapping.read_text())
+    content["ValueSources"].append({"Name": "UnitsValue", "Value": "1"})
+    content["HoldingsLoadControl"]["QuantitySourceName"] = "UnitValue"
+    mapping.write_text(json.dumps(content))
+    with pytest.raises(DefinitionError, match=re.escape(text.strip().partition(": ")[2])):
+        load_dataflow(tmp_path / "acme/instance.json")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
