@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from harness import pipeline, read, write
@@ -14,7 +15,8 @@ def test_waiting_in_one_process_ends_when_the_marker_comes(desk, monkeypatch):
     with pytest.raises(Stop, match=r"marker file /\*.cntl has not come"):
         wait_for_files(run, run.steps[0], 0)
     assert "/*.cntl" in write_report(run).message
-    monkeypatch.setattr("time.sleep", lambda seconds: desk.put({"in.cntl": ""}))
+    clock = SimpleNamespace(monotonic=lambda: 0, sleep=lambda seconds: desk.put({"in.cntl": ""}))
+    monkeypatch.setattr("airflow_rcf.runtime.waiting.time", clock)
     wait_for_files(run, run.steps[0], 600)
     assert has_arrived(run, run.steps[0], is_last_look=True)
 

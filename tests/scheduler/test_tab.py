@@ -34,10 +34,10 @@ def test_the_tab_shows_a_run_and_keeps_html_as_text(scheduler, failed_run, page)
     page.goto(f"{scheduler.airflow.url}/dags/tab/runs/{failed_run}")
     page.locator("a[href$='/plugin/dataflow']").click()
     tab = page.frame_locator("iframe")
+    assert "/in.csv" in tab.locator("#files").inner_text()  # which comes last, so the page is whole
     assert "1 of 3 records loaded, 2 failed; 1 portfolio held back." in tab.locator("h1").inner_text()
     assert tab.locator(".arrow text:not(.small)").all_text_contents() == ["3", "3", "3"]
     assert "Fund/GROWTH" in tab.locator("#portfolios tr").first.inner_text()
-    assert "/in.csv" in tab.locator("#files").inner_text()
     assert HOSTILE in tab.locator(".reason").inner_text()
     assert tab.locator("img").count() == 0
 
