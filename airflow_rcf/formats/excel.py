@@ -20,6 +20,7 @@ from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.formats.archives import DAMAGED, allowance, too_large
 from airflow_rcf.formats.contract import BATCH, FAULT, LINE, Request
 from airflow_rcf.formats.header import Header, no_header
+from airflow_rcf.formats.nested import no_collection
 from airflow_rcf.formats.table import WIDTH, TableParser
 from airflow_rcf.settings.errors import RcfError, Stop, quoted
 from airflow_rcf.settings.keys import setting
@@ -167,9 +168,9 @@ def _area(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
 
 def _grids(rows: Iterator[list[Any]], header: Header, request: Request) -> Iterator[pl.DataFrame]:
     width, line, read = len(header.cells), header.line + 1, request.folded_names
-    while batch := list(islice(rows, BATCH)):
-        columns: list[Sequence[Any]] = list(zip(*batch, strict=True))
-        columns += [[None] * len(batch)] * (width - len(columns))
+    while columns := _next_columns(rows):
+        height = len(columns[0])
+        columns += [[None] * height] * (width - len(columns))
         grid: dict[str, pl.Series] = {}
         extents = [pl.lit(width)]
         for at, cells in enumerate(columns):
@@ -183,11 +184,16 @@ def _grids(rows: Iterator[list[Any]], header: Header, request: Request) -> Itera
                 numerals = texts if kinds == {float} else texts.set(pl.Series([type(c) is str for c in cells]), None)
                 grid[f"{TWIN}{at}"] = numerals.cast(NUMBER, strict=False)
         yield pl.DataFrame(grid).with_columns(
-            pl.int_range(line, line + len(batch), dtype=pl.UInt32).alias(LINE),
+            pl.int_range(line, line + height, dtype=pl.UInt32).alias(LINE),
             pl.max_horizontal(extents).cast(pl.UInt32).alias(WIDTH),
             pl.lit(None, pl.String).alias(FAULT),
         )
-        line += len(batch)
+        line += height
+
+
+def _next_columns(rows: Iterator[list[Any]]) -> list[Sequence[Any]]:
+    with no_collection():
+        return list(zip(*islice(rows, BATCH), strict=True))
 
 
 def _texts(cells: Sequence[Any], kinds: set[type]) -> pl.Series:

@@ -54,7 +54,14 @@ class JsonParser(TreeParser, TextParser):
                 yield from self._read_lines(chain(opening, lines), request)
                 return
             refuse_if_large(path, request)
-            document, is_marked = _decode_document("".join(opening) + text.read(), request)
+            with no_collection():
+                # The objects are gone by the time the collector is back, so it never has to look through them.
+                batches = list(self._read_document("".join(opening) + text.read(), request))
+        yield from batches
+
+    def _read_document(self, text: str, request: Request) -> Iterator[pl.DataFrame]:
+        document, is_marked = _decode_document(text, request)
+        del text
         found = _Found()
         self._search(document, self.steps, (), (), found, request)
         self._require_place(found, request)
@@ -181,8 +188,7 @@ def _decode_document(text: str, request: Request) -> tuple[Any, bool]:
     if not re.match(r"\s*[\[{]", text):
         raise Stop(f"{request.name} is not JSON records: it does not begin with [ or {{.")
     try:
-        with no_collection():
-            return decode_marking_clashes(text)
+        return decode_marking_clashes(text)
     except UNREADABLE as error:
         if "truncated" in str(error):
             raise CutOff(f"{request.name} is cut off: its JSON is never closed.") from None

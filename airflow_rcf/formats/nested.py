@@ -1,7 +1,7 @@
 """Nested objects as flat records. JSON, XML, APIs and document stores all go through this."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from itertools import chain, repeat
@@ -70,7 +70,8 @@ class Nesting(Sets):
         self, path: tuple[str, ...], values: Sequence[Any], source: str
     ) -> Iterator[tuple[tuple[str, ...], pl.Series]]:
         """A level at a time, so that the work for each value is done in C."""
-        kinds = set(map(type, values)) - {NoneType}
+        types = set(map(type, values))
+        kinds = types - {NoneType}
         has_objects = any(issubclass(kind, dict) for kind in kinds)
         if len(path) > DEEPEST:
             raise Stop(f"{source}: a record is nested over {DEEPEST} levels deep.")
@@ -84,8 +85,8 @@ class Nesting(Sets):
             for inner, texts in self._columns(path, list(chain.from_iterable(sets)), source):
                 yield inner, self._joined(texts, rows)
         elif has_objects and self._opens(path):
-            objects = values if set(map(type, values)) == {dict} else list(map(_as_object, values))
-            if len(keys := dict.fromkeys(chain.from_iterable(objects))) > MOST_FIELDS:
+            objects = values if types == {dict} else list(map(_as_object, values))
+            if len(keys := _keys(objects)) > MOST_FIELDS:
                 raise _too_wide(source)
             for key in keys:
                 column = list(map(dict.get, objects, repeat(key)))
@@ -114,6 +115,12 @@ def no_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _keys(objects: Sequence[dict[str, Any]]) -> Collection[str]:
+    """In the order that they first come. The first object usually has them all, and a set is quicker to prove it."""
+    has_all = len(set[str]().union(*objects)) == len(objects[0])
+    return objects[0] if has_all else dict.fromkeys(chain.from_iterable(objects))
 
 
 def _too_wide(source: str) -> Stop:

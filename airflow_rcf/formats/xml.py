@@ -77,7 +77,8 @@ class XmlParser(TreeParser):
         self, batches: Iterable[pl.DataFrame], harvest: "_Harvest", request: Request
     ) -> Iterator[pl.DataFrame]:
         """An ancestor's value may come after its records, so they wait for the end of the file."""
-        waiting, start = list(batches), 0
+        if not (waiting := list(batches)):
+            return
         content = cache(_content)
         parents = {parent: at for at, parent in enumerate(dict.fromkeys(harvest.parents))}
         lineages = [
@@ -86,9 +87,8 @@ class XmlParser(TreeParser):
             else ()
             for parent in parents
         ]
+        inherited, start = self.inherited(lineages, [parents[parent] for parent in harvest.parents], request), 0
         for records in waiting:
-            if not start:
-                inherited = self.inherited(lineages, [parents[parent] for parent in harvest.parents], request)
             yield self.attach(records, inherited.slice(start, records.height), request)
             start += records.height
 
