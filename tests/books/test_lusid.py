@@ -28,6 +28,15 @@ def test_batches_keep_to_the_cap(lusid, tenant):
     assert sorted(len(call.json) for call in tenant.calls(UPSERT)) == [1, 10_000]
 
 
+def test_each_row_reaches_its_own_portfolio_once(lusid, monkeypatch):
+    monkeypatch.setattr("airflow_rcf.books.lusid.transactions._MOST_WRITTEN", 2)
+    monkeypatch.setattr("airflow_rcf.books.lusid.transactions._CELLS_AT_A_TIME", 60)
+    given = rows(*(trade(f"T{n}", code, units=n) for n, code in enumerate("ABAACABAAB")))
+    answered = verdicts(lusid.upsert_transactions(given.iter_slices(4), []), "transaction_id")
+    assert answered == {"accepted": given["transaction_id"].to_list()}
+    assert booked(lusid).sort("units").select(given.columns).equals(given)
+
+
 def test_each_row_of_a_2xx_gets_its_own_verdict(lusid, tenant):
     tenant.poison, tenant.needs_approval, tenant.forgotten = "BAD", "LARGE", "LOST"
     answers = send(lusid, "T1", "BAD", "LARGE", "LOST", "T2")
@@ -74,6 +83,12 @@ def test_nothing_stays_on_an_instrument_that_the_portfolio_cannot_see(lusid):
     assert booked(lusid).is_empty()
     assert verdicts(lusid.write_holdings("Set", [rows(lot(PRIVATE, 1))], [], []), "code") == {"refused": ["A"]}
     assert held(lusid) == []
+
+
+def test_a_warning_that_names_no_transaction_is_not_lost(lusid, monkeypatch):
+    warnings = {"metadata": {"warnings": [{"type": "UnresolvedInstruments"}]}}
+    monkeypatch.setattr("fake_tenant.portfolios._warnings", lambda **_: warnings)
+    assert "UnresolvedInstruments" in messages(send(lusid, "T1"))
 
 
 def test_a_cost_needs_a_currency(lusid, tenant):
