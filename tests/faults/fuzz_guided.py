@@ -3,6 +3,7 @@
 It goes on after a fault, and prints each different one with its input, on a line that begins FAULT.
 """
 
+import random
 import sys
 import tempfile
 import traceback
@@ -33,7 +34,19 @@ def _reads_text(target, data):
 
 
 def _parses(format, folder, data):
-    assert damage.survives(format, data, folder)
+    """Each input is read in one way, so that an input costs a third as much."""
+    ways = damage.SEEDS[format][0]
+    assert damage.survives(format, data, folder, [ways[len(data) % len(ways)]])
+
+
+def _mutate(name, data, most, seed):
+    """Changed bytes alone seldom get past a zip's checksum or JSON's syntax, so some inputs are damaged from within."""
+    chance = random.Random(seed)
+    if name in damage.SEEDS and chance.random() < (0.9 if name == "Excel" else 0.3):
+        return damage.damaged(name, chance)[:most]
+    if name in targets.EXAMPLES and chance.random() < 0.7:
+        return targets.with_a_wrong_value(name, chance).encode()[:most]
+    return atheris.Mutate(data, most)
 
 
 def _target(name, folder):
@@ -61,9 +74,12 @@ def fuzz(name, seconds, folder):
                 faults.add(where)
                 print(f"FAULT on {data!r}\n{traceback.format_exc()}", flush=True)
 
-    options = [f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=3000", f"-artifact_prefix={folder}/"]
-    atheris.Setup([sys.argv[0], str(corpus), *options], attempt)
-    atheris.Fuzz()
+    options = ["-max_len=20000", f"-max_total_time={seconds}", "-timeout=60"]
+    options += ["-rss_limit_mb=3000", f"-artifact_prefix={folder}/"]
+    atheris.Setup([sys.argv[0], str(corpus), *options], attempt, custom_mutator=partial(_mutate, name))
+    # Parsers and processors are imported on first use, and the fuzzer would be blind to them.
+    with atheris.instrument_imports(include=["airflow_rcf"]):
+        atheris.Fuzz()
 
 
 if __name__ == "__main__":

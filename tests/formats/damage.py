@@ -64,10 +64,10 @@ def _changed(content, chance):
     return content
 
 
-def survives(format, content, folder):
+def survives(format, content, folder, ways=None):
     """Whether each way of reading it gives records that all have their place, or else a message."""
     (path := folder / "in").write_bytes(content)
-    for settings in SEEDS[format][0]:
+    for settings in ways or SEEDS[format][0]:
         parser = PARSERS.find("Csv" if format == "Archive" else format).of(settings)
         try:
             for name, held in unpacked(path, "in.xlsx" if format == "Excel" else "in", folder):
