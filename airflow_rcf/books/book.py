@@ -22,6 +22,7 @@ FROM, UNTIL = "@from", "@until"
 Mode = Literal["Set", "Adjust"]
 DataType = Literal["string", "number", "date", "boolean"]
 Batches = Iterable[pl.DataFrame]
+"""A book may go through them more than once."""
 
 TRANSACTION_KEY = ("scope", "code", "transaction_id")
 INSTANT_KEY = ("scope", "code", "effective_at")

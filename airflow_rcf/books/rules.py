@@ -69,9 +69,9 @@ def as_code(value: Value, longest: int = 64) -> Value:
 
 def as_currency(value: Value) -> Value:
     """Three letters, in capitals. Pence are not pounds, so `GBp` is refused."""
+    if value.text.unique().str.contains("^[A-Z]{3}$").all():
+        return replace(value, data=value.text)
     text = value.trimmed
-    if text.str.contains("^[A-Z]{3}$").all():
-        return replace(value, data=text)
     is_odd = ~text.str.contains("^[A-Za-z]{3}$") | text.is_in(_MINOR_UNITS)
     errors = complain(is_odd, f'{value.name} "', text, '" is not an ISO currency code.')
     return replace(value, data=text.str.to_uppercase()).failing(errors)

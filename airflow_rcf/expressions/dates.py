@@ -105,7 +105,7 @@ def read_dates(
     if list(formats[:1]) in ([], [_ISO_DATE]) and days.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}$").all():
         read = pl.select(cut.on(pl.lit(days).str.to_date("%Y-%m-%d", strict=False))).to_series()
         text = value.text
-        instants = text.replace_strict(days, read, default=None, return_dtype=INSTANT)
+        instants = read.gather(text.cast(pl.Enum(days)).to_physical())
     else:
         text = value.trimmed
         instants = _read(text, [format_pattern(format) for format in formats] or _UNMISTAKABLE, cut)

@@ -7,6 +7,7 @@ import polars as pl
 
 from airflow_rcf.flows.columns import CAUSE, FILE, ID, IDS_PER_STEP, IS_LIVE, LABEL, LEG
 from airflow_rcf.flows.ledger import ENTRIES, Kind
+from airflow_rcf.flows.parts import read_part
 from airflow_rcf.flows.receipt import LEDGER, MEMBERS
 from airflow_rcf.flows.run import Receipts, Run
 from airflow_rcf.flows.step import Step
@@ -124,7 +125,7 @@ class Accounts:
             ledger = self._run.table(LEDGER, [self._receipts[step]]) if step in self._receipts else None
             flows = (finished[key].flows.get(port) for key, port in step.inputs if key in finished)
             for part in (part for flow in flows if flow for part in flow.parts):
-                rows = self._run.store.scan(part.key).filter(IS_LIVE)
+                rows = read_part(self._run.store, part, frozenset()).filter(IS_LIVE)[[ID, LEG]].lazy()
                 if ledger is not None:
                     rows = rows.join(ledger.filter(pl.col("kind") == "loaded"), on=[ID, LEG], how="anti")
                 waiting.append(rows.select(ID))

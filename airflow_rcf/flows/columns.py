@@ -42,6 +42,11 @@ ACCOUNTING = pl.Schema(
         FILTERED: pl.Boolean,
     }
 )
+USUAL = {
+    name: pl.lit(value, ACCOUNTING[name])
+    for name, value in {LEG: 0, LABEL: None, TYPE: None, SPELLING: 0, STATE: 0, CAUSE: 0, FILTERED: False}.items()
+}
+"""What these are for a record to which nothing has happened."""
 
 
 class State(IntEnum):

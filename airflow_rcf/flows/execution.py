@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing, suppress
 import polars as pl
 
 from airflow_rcf.expressions.fields import find_field
-from airflow_rcf.flows.flow import merged_names, read_part
+from airflow_rcf.flows.flow import merged_names
+from airflow_rcf.flows.parts import read_part
 from airflow_rcf.flows.receipt import Receipt
 from airflow_rcf.flows.replay import Replay
 from airflow_rcf.flows.rows import run_chain

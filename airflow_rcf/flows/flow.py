@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 import polars as pl
 
 from airflow_rcf.expressions.fields import Fields, columns_for, stack
-from airflow_rcf.flows.columns import IS_LIVE, ROW
-from airflow_rcf.flows.receipt import FlowRef, Part
+from airflow_rcf.flows.columns import ROW
+from airflow_rcf.flows.parts import Homes, PartLoader, lay_out, read_part
+from airflow_rcf.flows.receipt import FlowRef
 from airflow_rcf.flows.step import Needs
 from airflow_rcf.flows.store import Store
-from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.names import fold
 
 Loader = Callable[[], pl.DataFrame]
@@ -21,14 +21,6 @@ _FEWEST_CELLS, _MOST_CELLS = 500_000, 5_000_000
 
 def pruned(frame: pl.DataFrame, needs: Needs) -> pl.DataFrame:
     return frame[[name for name in columns_for(frame.columns, needs) if name != ROW]]
-
-
-def read_part(store: Store, part: Part, needs: Needs) -> pl.DataFrame:
-    try:
-        stored = store.scan(part.key)
-    except FileNotFoundError:
-        raise Stop("This run's flows have been cleaned up. Clear the whole run to read its files again.") from None
-    return stored.select(pl.selectors.by_name(columns_for(stored.collect_schema(), needs))).collect()
 
 
 def loaders(store: Store, flows: Sequence[FlowRef], needs: Needs, sort_key: str | None = None) -> Iterator[Loader]:
@@ -42,11 +34,8 @@ def loaders(store: Store, flows: Sequence[FlowRef], needs: Needs, sort_key: str 
         yield from (batch.clone for batch in _slices(frame))
         return
 
-    def load(part: Part, start: int) -> pl.DataFrame:
-        return read_part(store, part, needs).with_row_index(ROW, start)
-
     for part, start in zip(parts, accumulate((part.rows for part in parts), initial=0), strict=False):
-        yield partial(load, part, start)
+        yield PartLoader(store, part, needs, start)
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -62,6 +51,18 @@ def merged_names(*lists: Sequence[str]) -> list[str]:
     return names
 
 
+@dataclass(frozen=True)
+class Batch:
+    """Records on their way out of a step."""
+
+    frame: pl.DataFrame
+    """What is to be stored, which may be nothing."""
+    names: list[str]
+    live: int
+    shared: Homes = field(default_factory=dict)
+    """Those of its columns that are stored already."""
+
+
 class FlowWriter:
     """Gathers small batches, splits large ones, and writes one while the next is being made."""
 
@@ -72,17 +73,19 @@ class FlowWriter:
         self._pool = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
 
-    def count(self, frame: pl.DataFrame, names: Sequence[str]) -> None:
-        self._ref.live += frame.select(IS_LIVE.sum()).item()
-        if names != self._ref.names:
-            self._ref.names = merged_names(self._ref.names, names)
-
-    def add(self, frame: pl.DataFrame) -> None:
-        if frame.height:
-            self._waiting.append(frame)
-            self._cells += frame.height * frame.width
-        if self._cells >= _FEWEST_CELLS:
+    def add(self, batch: Batch) -> None:
+        self._ref.live += batch.live
+        if batch.names != self._ref.names:
+            self._ref.names = merged_names(self._ref.names, batch.names)
+        cells = batch.frame.height * batch.frame.width
+        if batch.shared and cells <= _MOST_CELLS:
             self._flush()
+            self._write(batch.frame, batch.shared)
+        elif cells:
+            self._waiting.append(batch.frame)
+            self._cells += cells
+            if self._cells >= _FEWEST_CELLS:
+                self._flush()
 
     def close(self) -> None:
         self._flush()
@@ -94,10 +97,14 @@ class FlowWriter:
     def _flush(self) -> None:
         waiting, self._waiting, self._cells = self._waiting, [], 0
         for frame in _slices(stack(waiting)) if waiting else ():
-            part = Part(f"{self._folder}/{len(self._ref.parts):05}.parquet", frame.height)
-            self._ref.parts.append(part)
+            self._write(frame, {})
+
+    def _write(self, frame: pl.DataFrame, shared: Homes) -> None:
+        part, own = lay_out(frame, key := f"{self._folder}/{len(self._ref.parts):05}.parquet", shared)
+        self._ref.parts.append(part)
+        if own.width:
             self._wait()
-            self._writing = self._pool.submit(self._store.write_frame, part.key, frame)
+            self._writing = self._pool.submit(self._store.write_frame, key, own)
 
     def _wait(self) -> None:
         if self._writing:

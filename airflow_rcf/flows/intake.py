@@ -9,16 +9,14 @@ from airflow_rcf.expressions.fields import SPELLING, TWIN, Fields, column, field
 from airflow_rcf.expressions.numbers import Spelling
 from airflow_rcf.flows.columns import (
     ACCOUNTING,
-    CAUSE,
     FILE,
     FILES_PER_STEP,
-    FILTERED,
     ID,
     IDS_PER_STEP,
     IS_CASUALTY,
     LABEL,
-    LEG,
     STATE,
+    USUAL,
     State,
 )
 from airflow_rcf.flows.flow import merged_names
@@ -100,15 +98,16 @@ class Intake:
         number = self.work.step.number
         first += number * IDS_PER_STEP
         label = find_field(self.label_field, frame.columns) if self.label_field else None
-        stated = self.spelling is not None or SPELLING not in frame
-        values = {
-            **{name: pl.col(name) if name in frame else pl.lit(None) for name in ACCOUNTING},
-            **dict.fromkeys((LEG, STATE, CAUSE), pl.lit(0)),
+        own = {
             ID: pl.int_range(first, first + frame.height, dtype=pl.UInt64),
-            FILE: pl.lit(number * FILES_PER_STEP + max(len(self.work.receipt.files) - 1, 0)),
-            LABEL: column(label) if label else pl.lit(None),
-            SPELLING: pl.lit(int(self.spelling or 0)) if stated else pl.col(SPELLING),
-            FILTERED: pl.lit(False),
+            FILE: pl.lit(number * FILES_PER_STEP + max(len(self.work.receipt.files) - 1, 0), pl.UInt32),
+            LINE: pl.col(LINE).cast(pl.UInt32),
         }
-        accounting = (values[name].cast(dtype).alias(name) for name, dtype in ACCOUNTING.items())
-        return frame.with_columns(accounting).select(~pl.selectors.by_name(*ACCOUNTING), *ACCOUNTING)
+        if label:
+            own[LABEL] = column(label).cast(pl.String)
+        if self.spelling is not None:
+            own[SPELLING] = pl.lit(int(self.spelling), pl.UInt8)
+        elif SPELLING in frame:
+            own[SPELLING] = pl.col(SPELLING).cast(pl.UInt8)
+        hidden = USUAL | own
+        return frame.select(~pl.selectors.by_name(*ACCOUNTING, require_all=False), **hidden)

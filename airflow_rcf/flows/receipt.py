@@ -8,8 +8,12 @@ LEDGER, MEMBERS = "ledger", "members"
 
 
 class Part(Struct, frozen=True):
-    key: str
+    """Some rows of a flow, whose columns may be in several Parquet files."""
+
     rows: int
+    keys: list[str]
+    columns: dict[str, int | None]
+    """Each column's file, by its place in `keys`. A hidden column that has its usual value throughout has none."""
 
 
 class FlowRef(Struct):

@@ -7,7 +7,7 @@ import polars as pl
 from airflow_rcf.expressions.comparisons import is_true
 from airflow_rcf.expressions.errors import Errors
 from airflow_rcf.expressions.fields import Fields
-from airflow_rcf.flows.columns import ANY_TYPE, CAUSE, FILTERED, IS_LIVE, LEG, STATE, TYPE, State
+from airflow_rcf.flows.columns import ANY_TYPE, CAUSE, FILTERED, LEG, STATE, TYPE, State
 from airflow_rcf.flows.ledger import Kind, Ledger
 from airflow_rcf.settings.names import fold
 
@@ -24,7 +24,7 @@ class Records(Fields):
 
     @property
     def live(self) -> pl.Series:
-        return self.frame.select(IS_LIVE).to_series()
+        return (self.frame[STATE] == State.LIVE) & ~self.frame[FILTERED]
 
     @property
     def is_blind(self) -> pl.Series:

@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from airflow_rcf.expressions.fields import stack
 from airflow_rcf.flows.columns import ROW
-from airflow_rcf.flows.flow import Loader
+from airflow_rcf.flows.flow import Batch, Loader
 from airflow_rcf.flows.parallel import in_parallel
+from airflow_rcf.flows.parts import PartLoader
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.work import Work
@@ -56,21 +58,24 @@ def run_chain(works: Sequence[Work]) -> None:
     processors = [work.processor for work in works if isinstance(work.processor, RowProcessor)]
     onward = [work.step.inputs[0].port for work in works[1:]] + [""]
 
-    def process(load: Loader) -> list[tuple[Work, str, pl.DataFrame, list[str], bool]]:
-        frame, made = load(), []
+    def process(load: Loader) -> list[tuple[Work, str, Batch]]:
+        frame = loaded = load()
+        made = []
         for work, processor, passed_on in zip(works, processors, onward, strict=True):
             outputs, frame = processor.route(frame, work), pl.DataFrame()
             for port, records in outputs.items():
-                leaving = work.depart(records, port)
+                batch = work.depart(records, port)
                 if port == passed_on:
-                    frame, leaving = leaving, leaving.select(pl.selectors.by_dtype(pl.UInt8, pl.Boolean))
-                made.append((work, port, leaving, records.names, port != passed_on))
+                    frame, batch = batch.frame, replace(batch, frame=pl.DataFrame())
+                elif isinstance(load, PartLoader) and not work.step.persists:  # that outlasts the flows before it
+                    batch = replace(batch, shared=load.shared(loaded, batch.frame))
+                made.append((work, port, batch))
             if frame.is_empty():
                 break
         return made
 
     for made in in_parallel(process, processors[0].feed(works[0])):
-        for work, *delivery in made:
-            work.deliver(*delivery)  # type: ignore[arg-type]
+        for work, port, batch in made:
+            work.deliver(port, batch)
     for work, processor in zip(works, processors, strict=True):
         processor.conclude(work)

@@ -1,11 +1,12 @@
 """A sink's rows, between being checked and being written."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 from uuid import uuid4
 
 import polars as pl
 
+from airflow_rcf.expressions.errors import repeat
 from airflow_rcf.flows.columns import ACCOUNTING, ID, IS_CASUALTY, IS_LIVE, LEG, ROW, STATE, State
 from airflow_rcf.flows.ledger import Kind
 from airflow_rcf.flows.parallel import in_parallel
@@ -14,32 +15,39 @@ from airflow_rcf.flows.work import Work
 _CELLS_IN_MEMORY = 8_000_000
 
 
+@dataclass
+class _Shelf:
+    scan: pl.LazyFrame
+    first_row: int
+    is_kept: pl.Series
+
+
 class Spool:
     """Frames in order. The first few stay in memory, and the rest wait on local disk."""
 
     def __init__(self, work: Work) -> None:
         self._work = work
-        self._parts: list[pl.DataFrame | Path] = []
-        self._cells = 0
-        self._dropped = pl.Series(dtype=pl.UInt32)
-        self._height = 0
+        self._shelves: list[_Shelf] = []
+        self._cells = self._height = 0
         self.none = pl.DataFrame()
         """Its columns, with no rows."""
 
     def add(self, frame: pl.DataFrame) -> None:
         if frame.is_empty():
             return
-        frame = frame.drop(ROW, strict=False).with_row_index(ROW, self._height)
-        self._height, self.none = self._height + frame.height, frame.clear()
+        frame = frame.drop(ROW, strict=False).with_row_index(ROW, first := self._height)
+        self._height, self.none = first + frame.height, frame.clear()
         self._cells += frame.height * frame.width
-        if self._cells <= _CELLS_IN_MEMORY:
-            self._parts.append(frame)
-        else:
-            frame.write_ipc(path := self._work.scratch / f"{uuid4().hex}.arrow")
-            self._parts.append(path)
+        scan = frame.lazy() if self._cells <= _CELLS_IN_MEMORY else self._spill(frame)
+        self._shelves.append(_Shelf(scan, first, repeat(True, frame.height, pl.Boolean)))
+
+    def _spill(self, frame: pl.DataFrame) -> pl.LazyFrame:
+        constant = {one.name: pl.lit(one[0], one.dtype) for one in frame.drop(ROW) if _is_constant(one)}
+        frame.drop(list(constant)).write_ipc(path := self._work.scratch / f"{uuid4().hex}.arrow")
+        return pl.scan_ipc(path, glob=False).with_columns(**constant).select(pl.selectors.by_name(frame.columns))
 
     def __len__(self) -> int:
-        return self._height - len(self._dropped)
+        return sum(int(shelf.is_kept.sum()) for shelf in self._shelves)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return (frame for frame in in_parallel(pl.LazyFrame.collect, self._scans()) if frame.height)
@@ -50,16 +58,18 @@ class Spool:
         return pl.concat([(scan.select(columns) if columns else scan).collect() for scan in scans], rechunk=False)
 
     def drop(self, rows: pl.DataFrame) -> None:
-        self._dropped = pl.concat([self._dropped, rows[ROW]]).unique().sort()
+        for shelf in self._shelves:
+            is_own = rows[ROW].is_between(shelf.first_row, shelf.first_row + len(shelf.is_kept), "left")
+            if is_own.any():
+                shelf.is_kept = shelf.is_kept.clone().scatter(rows[ROW].filter(is_own) - shelf.first_row, False)
 
     def _scans(self) -> Iterator[pl.LazyFrame]:
-        for part in self._parts:
-            scan = pl.scan_ipc(part, glob=False) if isinstance(part, Path) else part.lazy()
-            if len(self._dropped):
-                first, last = scan.select(first=pl.first(ROW), last=pl.last(ROW)).collect().row(0)
-                dropped = self._dropped.filter(self._dropped.is_between(first, last))
-                scan = scan.filter(~pl.col(ROW).is_in(dropped.implode()))
-            yield scan
+        return (one.scan if one.is_kept.all() else one.scan.filter(one.is_kept) for one in self._shelves)
+
+
+def _is_constant(column: pl.Series) -> bool:
+    is_plain = column.dtype.is_integer() or column.dtype in (pl.String, pl.Boolean)
+    return is_plain and column[0] == column[-1] and column.eq_missing(column[:1]).all()
 
 
 class Staged:

@@ -18,7 +18,7 @@ from airflow_rcf.books.opening import open_book
 from airflow_rcf.expressions.errors import first_of
 from airflow_rcf.flows.accounts import Accounts
 from airflow_rcf.flows.columns import FILE
-from airflow_rcf.flows.flow import FlowWriter, Loader, loaders, merged_names, pruned
+from airflow_rcf.flows.flow import Batch, FlowWriter, Loader, loaders, merged_names, pruned
 from airflow_rcf.flows.ledger import ENTRIES, Ledger
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.receipt import LEDGER, FlowRef, Receipt, SourceFile
@@ -114,26 +114,26 @@ class Work:
 
     def emit(self, records: Records, port: str = "default") -> None:
         """Add records to an output. Call it from one thread, in order."""
-        self.deliver(port, self.depart(records, port), records.names)
+        self.deliver(port, self.depart(records, port))
 
-    def depart(self, records: Records, port: str) -> pl.DataFrame:
+    def depart(self, records: Records, port: str) -> Batch:
         """The records as they leave, without the fields that nothing later reads."""
         records.honour_filtered_field()
         if self.step.persists and port == self.processor.ports[0] and not self.processor.is_sink:
             if not self.is_read(port):
                 records.fail(first_of(*(records[name].errors for name in records.names)))
             self.ledger.add("loaded", records.frame.filter(records.live))
-        return pruned(records.frame, None if self.receipt.read else self.step.output_needs.get(port, frozenset()))
+        # What a source read is always kept whole: that is where a failed record is found again.
+        needs = {port: None} if self.receipt.read else self.step.output_needs
+        frame = pruned(records.frame, needs[port]) if port in needs else pl.DataFrame()
+        return Batch(frame, records.names, int(records.live.sum()))
 
-    def deliver(self, port: str, frame: pl.DataFrame, names: list[str], is_stored: bool = True) -> None:
+    def deliver(self, port: str, batch: Batch) -> None:
         if port not in self._writers:
             self.receipt.flows[port] = flow = FlowRef()
             self._writers[port] = writer = FlowWriter(self.run.store, f"{self.folder}/flows/{port}", flow)
             self._closing.callback(writer.abandon)
-        self._writers[port].count(frame, names)
-        # What a source read is always kept whole: that is where a failed record is found again.
-        if is_stored and (port in self.step.output_needs or self.receipt.read):
-            self._writers[port].add(frame)
+        self._writers[port].add(batch)
 
     def save(self, table: str, rows: pl.DataFrame) -> None:
         """Add to a table that later steps and the report can read."""

@@ -206,8 +206,8 @@ def _read_clean(block: str, delimiter: str, header: Header) -> pl.DataFrame | No
         )
     except pl.exceptions.PolarsError:
         return None
-    # A long row raises, so the right number of separators proves that no row is short.
-    if is_plain and data.count(delimiter.encode()) != grid.height * (width - 1):
+    # A long row raises and a short one ends in a null, so the right number of separators proves that none is short.
+    if is_plain and grid[:, -1].has_nulls() and data.count(delimiter.encode()) != grid.height * (width - 1):
         return None
     return grid.with_columns(pl.lit(width, pl.UInt32).alias(WIDTH), pl.lit(None, pl.String).alias(FAULT))
 

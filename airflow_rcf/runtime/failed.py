@@ -7,6 +7,7 @@ import polars as pl
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.flows.accounts import Accounts
 from airflow_rcf.flows.columns import FILE, ID, IDS_PER_STEP
+from airflow_rcf.flows.parts import read_part
 from airflow_rcf.flows.replay import ACTION, OWN_COLUMNS, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.store import Store
@@ -26,7 +27,7 @@ def save_failed(run: Run, receipts: Receipts, accounts: Accounts) -> None:
         for step, receipt in receipts.items():
             flows = receipt.flows.values() if receipt.read and not receipt.stop else ()
             for part in (part for flow in flows for part in flow.parts):
-                rows = run.store.scan(part.key).collect()
+                rows = read_part(run.store, part, None)
                 own = reasons.filter(pl.col(ID).is_between(rows[ID].min(), rows[ID].max()))
                 rows = rows.join(own, on=ID, maintain_order="left")
                 frames.append(

@@ -8,6 +8,7 @@ import polars as pl
 
 from airflow_rcf.flows.accounts import OUTCOMES, STEP, Accounts, plural
 from airflow_rcf.flows.columns import ID, IDS_PER_STEP
+from airflow_rcf.flows.parts import CleanedUp
 from airflow_rcf.flows.receipt import SourceFile
 from airflow_rcf.flows.replay import LOADED
 from airflow_rcf.flows.run import FORMAT_VERSION, Receipts, Run, files_of
@@ -64,8 +65,8 @@ def write_report(run: Run, stop: str | None = None) -> Report:
     """`stop` says why the run was cut short, where no step could."""
     try:
         return _write_report(run, stop)
-    except FileNotFoundError:
-        if kept := read_report(run.store, run.folder):  # the run's flows have since been cleaned up
+    except CleanedUp:
+        if kept := read_report(run.store, run.folder):
             return kept
         raise
 

@@ -9,7 +9,7 @@ from airflow_rcf.expressions.errors import first_of
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.flows.columns import ACCOUNTING, IS_LIVE
 from airflow_rcf.flows.dataframes import ERROR_FIELD, to_user
-from airflow_rcf.flows.flow import read_part
+from airflow_rcf.flows.parts import read_part
 from airflow_rcf.flows.store import Store
 from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.runtime.starting import read_start, resume_run, run_folder

@@ -25,18 +25,13 @@ def test_two_entities_cannot_share_an_identifier(book):
     assert verdicts(book.upsert_legal_entities(given, []), firm) == {"accepted": ["A", "C", "D"], "refused": ["B"]}
 
 
-def test_a_long_load_amends_what_another_wrote_between_its_batches(local, monkeypatch):
+def test_a_load_of_several_batches_amends_and_refuses_in_each(local, monkeypatch):
     monkeypatch.setattr("airflow_rcf.books.local.book._CELLS_AT_A_TIME", 1)
     list(local.upsert_transactions([rows(trade("early"), trade("late"))], []))
-
-    def batches():
-        yield rows(trade("early", units=2))
-        yield rows(trade("late", units=2))
-        list(local.upsert_transactions([rows(trade("between"))], []))
-        yield rows(trade("between", units=2))
-
-    list(local.upsert_transactions(batches(), []))
-    assert booked(local)["transaction_id", "units"].rows() == [("between", 2), ("early", 2), ("late", 2)]
+    batches = [rows(trade("early", units=2), trade("new")), rows(trade("stray", "NOWHERE"), trade("late", units=2))]
+    answered = verdicts(local.upsert_transactions(batches, []), "transaction_id")
+    assert answered == {"accepted": ["early", "late", "new"], "refused": ["stray"]}
+    assert booked(local)["transaction_id", "units"].rows() == [("early", 2), ("late", 2), ("new", 1)]
 
 
 @pytest.mark.parametrize("first", [["x", "y"], [None, 'a "{,\\\n'], [None, None]])

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import time
+from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
-from uuid import uuid4
 
 import polars as pl
 
 from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, Shape
 from airflow_rcf.books.local import entities, holdings, instruments, portfolios, transactions
 from airflow_rcf.books.local.database import FILE_NAME, Session, session
-from airflow_rcf.books.rows import in_larger_batches
+from airflow_rcf.books.rows import in_larger_batches, refuse
 from airflow_rcf.books.rules import UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.expressions.dates import Cut
 from airflow_rcf.settings.errors import Stop
@@ -74,9 +74,11 @@ class LocalBook(Book):
         return self._do(transactions.read, sought, property_keys)
 
     def upsert_transactions(self, batches: Batches, properties: Sequence[Property]) -> Iterator[Answer]:
-        load = uuid4().hex
-        for rows in in_larger_batches(batches, _CELLS_AT_A_TIME, _TWO_ROW_GROUPS):
-            yield from self._do(transactions.upsert, load, rows, properties)
+        """All in one session, since each copies the book. The rows are read again to be answered, not held."""
+        larger = partial(in_larger_batches, batches, _CELLS_AT_A_TIME, _TWO_ROW_GROUPS)
+        for rows, why in zip(larger(), self._do(transactions.upsert, larger(), properties), strict=True):
+            accepted, refused = refuse(rows, pl.lit(why, pl.String))
+            yield from (Answer("accepted", accepted), refused)
 
     def cancel_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
         yield from self._do(transactions.cancel, rows)

@@ -23,7 +23,7 @@ def members(book: Session, scope: str, code: str) -> pl.DataFrame | None:
 
 def unknown(book: Session, rows: pl.DataFrame) -> list[pl.Expr]:
     """A fault for the rows whose portfolio does not exist, if there are any."""
-    sought = rows.select("scope", "code").unique()
+    sought = rows.group_by("scope", "code").agg()
     absent = book.run("SELECT scope || '/' || code FROM sought ANTI JOIN portfolios USING (scope, code)", sought=sought)
     fault = pl.when(PORTFOLIO.is_in(absent.to_series().implode())).then(
         pl.format("There is no portfolio {}.", PORTFOLIO)

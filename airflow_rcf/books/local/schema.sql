@@ -14,8 +14,9 @@ CREATE VIEW latest_properties AS
   SELECT owner, key, last(value ORDER BY effective_from NULLS FIRST) AS value FROM properties GROUP BY ALL;
 
 -- Instants are UTC. Properties and sub-holding keys are JSON objects of text.
+-- Compressing the ids, which never repeat, would take a sixth of a load's time.
 CREATE TABLE transactions (
-  scope TEXT, code TEXT, transaction_id TEXT, type TEXT, luid TEXT,
+  scope TEXT, code TEXT, transaction_id TEXT USING COMPRESSION uncompressed, type TEXT, luid TEXT,
   transaction_date TIMESTAMP, settlement_date TIMESTAMP,
   units DECIMAL(38, 18), price DECIMAL(38, 18), price_type TEXT, amount DECIMAL(38, 18), currency TEXT,
   transaction_currency TEXT, exchange_rate DECIMAL(38, 18), counterparty_id TEXT, source TEXT, group_id TEXT,

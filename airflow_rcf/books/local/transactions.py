@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer, Property
+from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer, Batches, Property
 from airflow_rcf.books.local import instruments, portfolios
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import as_object, unpack
 from airflow_rcf.books.rows import TRANSACTION_COLUMNS, nothing_to_cancel, refuse
+from airflow_rcf.expressions.errors import Errors
 
 
 def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> pl.DataFrame:
@@ -21,16 +22,19 @@ def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> p
     return found.select(*TRANSACTION_COLUMNS, *unpack("properties", property_keys))
 
 
-def upsert(book: Session, load: str, rows: pl.DataFrame, properties: Sequence[Property]) -> list[Answer]:
-    """`load` names a series of calls in which no id comes twice."""
-    faults = [*portfolios.unknown(book, rows), *instruments.unknown(book, rows)]
-    if BUNDLE in rows:
-        is_bundled = pl.col(BUNDLE).is_not_null()
-        faults += [pl.when(is_bundled).then(one.drop_nulls().first().over("scope", "code", BUNDLE)) for one in faults]
-    rows, refused = refuse(rows, *faults)
-    stored = book.shaped("transactions", rows, properties=as_object(rows, [p.key for p in properties]))
-    book.insert("transactions", _amending(book, stored, _rows_before(book, load)))
-    return [Answer("accepted", rows), refused]
+def upsert(book: Session, batches: Batches, properties: Sequence[Property]) -> list[Errors]:
+    """For each batch, why each of its rows was refused, if it was. No id comes twice."""
+    before, refusals = _next_row(book), []
+    for rows in batches:
+        faults = [*portfolios.unknown(book, rows), *instruments.unknown(book, rows)]
+        if BUNDLE in rows:
+            bundle = pl.when(pl.col(BUNDLE).is_not_null())
+            faults += [bundle.then(one.drop_nulls().first().over("scope", "code", BUNDLE)) for one in faults]
+        refusals.append(why := rows.select(pl.coalesce(faults)).to_series() if faults else None)
+        rows = rows if why is None else rows.filter(why.is_null())
+        stored = book.shaped("transactions", rows, properties=as_object(rows, [p.key for p in properties]))
+        book.insert("transactions", _amending(book, stored, before))
+    return refusals
 
 
 def cancel(book: Session, rows: pl.DataFrame) -> list[Answer]:
@@ -44,16 +48,8 @@ def _next_row(book: Session) -> int:
     return int(book.run("SELECT coalesce(max(rowid) + 1, 0) FROM transactions").item())
 
 
-def _rows_before(book: Session, load: str) -> int:
-    """The rowid from which all rows are this load's own, and need no search. A stored row's rowid can only fall."""
-    book.run("CREATE TABLE IF NOT EXISTS latest_load (id TEXT, first_row BIGINT)")
-    if book.run("SELECT id FROM latest_load WHERE id = ?", load).is_empty():
-        book.run("DELETE FROM latest_load")
-        book.run("INSERT INTO latest_load VALUES (?, ?)", load, _next_row(book))
-    return int(book.run("SELECT first_row FROM latest_load").item())
-
-
 def _existing(book: Session, rows: pl.DataFrame, before: int) -> pl.DataFrame:
+    """Rows from the rowid `before` on are this load's own, and need no search."""
     return book.run(
         f"""SELECT scope, code, transaction_id, properties AS old_properties
         FROM (FROM transactions WHERE rowid < {before}) SEMI JOIN sought USING (scope, code, transaction_id)""",

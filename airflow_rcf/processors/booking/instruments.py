@@ -23,12 +23,16 @@ class InstrumentIndex:
     def find(self, values: pl.Series) -> pl.DataFrame:
         """For each value: the one instrument that it matches, or in `SEVERAL` the names of those that it could be."""
         sought = values.to_frame("value")
-        distinct = sought.drop_nulls().unique()
+        found = self._recall(sought)
+        if (unmatched := sought.filter(found["luid"].is_null()).drop_nulls()).is_empty():
+            return found
         with self._lock:
-            if (new := distinct.join(self._known, on="value", how="anti")).height:
+            if (new := unmatched.unique().join(self._known, on="value", how="anti")).height:
                 self._known = pl.concat([self._known, self._look_up(new)], how="diagonal")
-            known = self._known
-        return sought.join(known, on="value", how="left", maintain_order="left")
+        return self._recall(sought)
+
+    def _recall(self, sought: pl.DataFrame) -> pl.DataFrame:
+        return sought.join(self._known, on="value", how="left", maintain_order="left")
 
     def _look_up(self, new: pl.DataFrame) -> pl.DataFrame:
         code = pl.col("luid").str.strip_prefix(CURRENCY_PREFIX)

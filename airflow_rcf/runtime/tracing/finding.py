@@ -8,7 +8,7 @@ import polars as pl
 from airflow_rcf.expressions.fields import column, field_names
 from airflow_rcf.flows.accounts import AGGREGATE
 from airflow_rcf.flows.columns import FILE, ID
-from airflow_rcf.flows.flow import read_part
+from airflow_rcf.flows.parts import read_part
 from airflow_rcf.flows.receipt import MEMBERS
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.formats.contract import LINE

@@ -15,7 +15,7 @@ from airflow_rcf.expressions.fields import HIDDEN, Fields, columns_for, field_na
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.accounts import AGGREGATE, OUTCOMES, STEP, Accounts
 from airflow_rcf.flows.columns import FILE, FILTERED, ID, IDS_PER_STEP, IS_LIVE, LEG, ROW, TYPE
-from airflow_rcf.flows.flow import read_part
+from airflow_rcf.flows.parts import read_part
 from airflow_rcf.flows.receipt import MEMBERS, FlowRef
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.run import Receipts, Run, files_of
@@ -95,7 +95,7 @@ class Journey:
             return {}
         assert isinstance(work.processor, RowProcessor)
         made = work.processor.route(before.with_row_index(ROW), work)
-        frames = {port: work.depart(records, port) for port, records in made.items()}
+        frames = {port: work.depart(records, port).frame for port, records in made.items()}
         return {port: rows if port in stored else self._survivors(step, rows, stored) for port, rows in frames.items()}
 
     def _survivors(self, step: Step, rows: pl.DataFrame, stored: Frames) -> pl.DataFrame:
