@@ -88,9 +88,9 @@ class Fields:
 
     def drop(self, names: Iterable[str]) -> None:
         found = list(filter(None, map(self.find, names)))
-        columns = [prefix + name for name in found for prefix in ("", ERROR, TWIN)]
+        columns = {prefix + name for name in found for prefix in ("", ERROR, TWIN)}
         if columns:
-            self._frame = self._frame.drop(cs.by_name(columns, require_all=False))
+            self._frame = self._frame[[name for name in self._frame.columns if name not in columns]]
             self._values = {key: kept for key, kept in self._values.items() if fold(key) not in map(fold, found)}
 
     def constant(self, text: str | None) -> Value:

@@ -22,7 +22,9 @@ from airflow_rcf.settings.keys import setting
 BLOCK_CHARACTERS = 8 << 20
 _LONGEST_LINE = 16 << 20
 _MOST_REREAD = 2_000_000
+_USUAL = ",;|\t"
 _NAMED = {"comma": ",", "semicolon": ";", "pipe": "|", "tab": "\t", "\\t": "\t"}
+_SUSPECT = pl.lit(Spelling.SUSPECT, pl.UInt8)
 _UNBALANCED = "A quoted cell is not closed, or has text after its closing quote."
 _FORMULA = r"^(?:\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^ *[+-] *(?:[$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?)? *$"
@@ -54,21 +56,23 @@ class CsvParser(TableParser, TextParser):
         with self.open(path, request) as text:
             lines = _Lines(text, request.name)
             delimiter, top, header = self._find_header(lines, request)
-            spelling = pl.lit(Spelling.SUSPECT if delimiter == ";" else Spelling.UNSTATED, pl.UInt8)
             for records in self.records(top, header, _grids(lines, delimiter, header, request), request):
-                yield records.with_columns(spelling.alias(SPELLING))
+                yield records.with_columns(_SUSPECT.alias(SPELLING)) if delimiter == ";" else records
 
     def _find_header(self, lines: "_Lines", request: Request) -> tuple[str, list[list[str]], Header]:
         """Leaves `lines` at the row after the header."""
-        readings = []
-        for delimiter in self.delimiter or ",;|\t":
-            rows = [cells for cells, _ in islice(lines.rows(delimiter), self.top_rows)]
+        readings, top = [], "".join(islice(lines, self.top_rows))
+        for delimiter in self.delimiter or sorted(_USUAL, key=top.count, reverse=True):
             lines.at = 0
+            rows = [cells for cells, _ in islice(lines.rows(delimiter), self.top_rows)]
             if header := self.header(rows, request):
                 readings.append((delimiter, rows, header))
+                if header.line and header.likelihood[0] == len(request.folded_names) > 1:
+                    break
+        lines.at = 0
         if not readings:
             raise no_header(request)
-        delimiter, rows, header = max(readings, key=lambda reading: reading[2].likelihood)
+        delimiter, rows, header = max(readings, key=lambda one: (one[2].likelihood, -_USUAL.find(one[0])))
         if len(header.cells) == 1 and len(request.required) > 1 and not header.likelihood[0]:
             raise Stop(
                 f"{request.name}:{header.line}: {missing_columns(request.required, header.cells)} "

@@ -61,7 +61,11 @@ def find_header(rows: Sequence[Row], request: Request, line: int | None = None) 
     def merit(at: int) -> tuple[int, bool, int]:
         return len(names & {fold(cell) for cell in rows[at]}), extents[at] >= usual, -at
 
-    at = line - 1 if line else max((at for at, extent in enumerate(extents) if extent), key=merit)
+    filled = [at for at, extent in enumerate(extents) if extent]
+    if line or merit(filled[0])[:2] == (len(names), True):
+        at = line - 1 if line else filled[0]
+    else:
+        at = max(filled, key=merit)
     cells = [cell.strip() for cell in rows[at][: extents[at]]]
     return Header(at + 1, cells, (merit(at)[0], agreeing if len(cells) > 1 else 0, len(cells)))
 

@@ -95,8 +95,10 @@ class TableParser(Parser):
         last_row = pl.DataFrame()
         for grid in self._without_ending(_marked(grid, header) for grid in grids):
             grid = grid.filter(~pl.col(_BLANK)) if grid[_BLANK].any() else grid
+            if grid.is_empty():
+                continue
             _refuse_repeated_header(grid, header, request)
-            last_row = grid.tail(1) if grid.height else last_row
+            last_row = grid.tail(1)
             width = grid[WIDTH]
             last = names[reach - 1]
             fault = first_of(
@@ -119,7 +121,7 @@ class TableParser(Parser):
             body = grid.head(self._footer_start(grid))
             full_rows = (~body[_BARE]).arg_true()
             settled = full_rows[-1] + 1 if len(full_rows) else 0
-            waiting = grid.slice(settled)
+            waiting = grid.slice(settled) if settled < grid.height else None
             yield grid.head(settled)
         if waiting is not None:
             waiting = waiting.head(self._footer_start(waiting))
