@@ -1,12 +1,14 @@
 """Each processor and sink after the same Ingest, beside that Ingest alone."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.race import race
+from benchmarks.bench_connectors import TRADES
+from benchmarks.interfaces import through_both
 from benchmarks.trades import CHECK, CURRENCIES, INGEST, INSTRUMENTS, JOB, MAP, PORTFOLIOS, Job, step
+from tests.fixtures.postgres import postgres_server
+from tests.fixtures.smtp import smtp_server
 
 
 def unchanged(frame):
@@ -22,7 +24,7 @@ def kept(one: dict) -> dict:
 
 
 def export(format: str, **config) -> dict:
-    return step("SinkFile", format=format, destination={"type": "Drive", "path": "/out"}, **config)
+    return step("SinkFile", format=format, destination={"type": "Drive", "path": "/out/trades"}, **config)
 
 
 REGIONS = {currency: {"Region": currency[:2]} for currency in CURRENCIES}
@@ -45,6 +47,8 @@ STEPS = {
     "SinkFile CSV": [export("Csv")],
     "SinkFile JSON": [export("Json")],
     "SinkFile XML": [export("Xml")],
+    "SinkFile fixed-width": [export("FixedWidth")],
+    "Notification": [kept(step("Notification", to=["desk@example.test"]))],
     "UpsertTransaction, with the whole job": JOB[1:],
     "UpsertHoldings, with resolvers": [
         PORTFOLIOS,
@@ -111,12 +115,17 @@ STEPS = {
 }
 
 
+TRANSFER = step(
+    "Transfer", source={"type": "Drive", "path": "/trades.csv"}, destination={"type": "Drive", "path": "/out/"}
+)
+
+
 def run(folder: Path, quick: bool) -> None:
-    for count in (1000,) if quick else (1000, 1_000_000):
-        job = Job(folder / "job").fill(count)
-        for interface in (Job.rcf, Job.operators):
-            contenders = [interface(job, label, [INGEST, *steps]) for label, steps in STEPS.items()]
-            unchecked = [
-                replace(one, result=lambda stdout: None, env={**one.env, "PYTHONPATH": "."}) for one in contenders
-            ]
-            race(f"Processors through {interface.__name__}, {count:,} rows", *unchecked, runs=1)
+    with postgres_server() as postgres, smtp_server():
+        postgres.execute(TRADES.format(rows=1_000_000))
+        for count in (1000,) if quick else (1000, 1_000_000):
+            job, sql = Job(folder / "job").fill(count), f"SELECT * FROM trades WHERE id <= {count} ORDER BY id"
+            query = step("Query", databaseType="Postgres", connectionId=postgres.id, query=sql)
+            jobs = [(label, job, [INGEST, *steps]) for label, steps in STEPS.items()]
+            jobs += [("Query, with no Ingest", job, [kept(query)]), ("Transfer, with no Ingest", job, [TRANSFER])]
+            through_both(f"Processors, {count:,} rows", jobs)

@@ -1,12 +1,11 @@
 """The trades job on inputs of awkward shapes, beside the plain one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.race import race
+from benchmarks.interfaces import through_both
 from benchmarks.trades import INGEST, JOB, Job, step, trade_rows
 
 
@@ -64,8 +63,5 @@ SHAPES: dict[str, Callable[[Path, int], tuple[Job, list[dict]]]] = {
 
 def run(folder: Path, quick: bool) -> None:
     for count in (1000,) if quick else (1000, 1_000_000):
-        jobs = {label: make(folder / str(at), count) for at, (label, make) in enumerate(SHAPES.items())}
-        for interface in (Job.rcf, Job.operators):
-            contenders = [interface(job, label, steps) for label, (job, steps) in jobs.items()]
-            unchecked = [replace(one, result=lambda stdout: None) for one in contenders]  # they differ by design
-            race(f"Shapes through {interface.__name__}, {count:,} rows", *unchecked, runs=1)
+        jobs = ((label, *make(folder / "job", count)) for label, make in SHAPES.items())
+        through_both(f"Shapes, {count:,} rows", jobs)

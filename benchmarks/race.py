@@ -12,7 +12,8 @@ from pathlib import Path
 
 RCF = str(Path(sys.executable).with_name("rcf"))
 ROOT = Path(__file__).parent.parent
-QUIET = {
+ENVIRONMENT = {
+    "PYTHONPATH": str(ROOT),
     "AWS_EC2_METADATA_DISABLED": "true",
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
     "RUNTIME__DLTHUB_TELEMETRY": "false",
@@ -47,22 +48,25 @@ def script(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
 
 
-def race(title: str, *contenders: Contender, runs: int = 3) -> dict[str, Timing]:
-    """Prints each median, and its ratio to the first contender's. Runs take turns, so that noise falls on all."""
+def measure(title: str, contenders: Sequence[Contender], runs: int) -> list[Timing]:
+    """Runs take turns, so that noise falls on all."""
     rounds = [[_run(contender) for contender in contenders] for _ in range(runs)]
     results = {contender.label: result for contender, (*_, result) in zip(contenders, rounds[-1], strict=True)}
     made = [result for result in results.values() if result is not None]
     if any(result != made[0] for result in made):
         raise SystemExit(f"{title}: the results differ: {results}")
+    samples = (zip(*own, strict=True) for own in zip(*rounds, strict=True))
+    return [Timing(statistics.median(times), max(times) - min(times), max(sizes)) for times, sizes, _ in samples]
+
+
+def race(title: str, *contenders: Contender, runs: int = 3) -> dict[str, Timing]:
+    """Prints each median, and its ratio to the first contender's."""
+    timings = dict(zip((one.label for one in contenders), measure(title, contenders, runs), strict=True))
     print(f"\n{title}\n\n| | Seconds | Spread | Peak MB | Time against {contenders[0].label} |\n|---|---|---|---|---|")
-    timings: dict[str, Timing] = {}
-    for contender, samples in zip(contenders, zip(*rounds, strict=True), strict=True):
-        seconds, megabytes, _ = zip(*samples, strict=True)
-        timing = Timing(statistics.median(seconds), max(seconds) - min(seconds), max(megabytes))
-        timings[contender.label] = timing
+    for label, timing in timings.items():
         ratio = timing.seconds / timings[contenders[0].label].seconds
         figures = f"{timing.seconds:.2f} | {timing.spread:.2f} | {timing.megabytes:.0f} | {ratio:.2f}x"
-        print(f"| {contender.label} | {figures} |", flush=True)
+        print(f"| {label} | {figures} |", flush=True)
     return timings
 
 
@@ -72,7 +76,7 @@ def _run(contender: Contender) -> tuple[float, float, object]:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         command = [sys.executable, "-S", ROOT / "benchmarks/peak.py", *contender.command]
-        done = subprocess.run(command, cwd=ROOT, env=env | QUIET | dict(contender.env), stdout=out, stderr=errors)
+        done = subprocess.run(command, cwd=ROOT, env=env | ENVIRONMENT | dict(contender.env), stdout=out, stderr=errors)
         seconds = time.perf_counter() - start
         out.seek(0)
         errors.seek(0)

@@ -9,14 +9,18 @@ NAMES = ("Id", "Account", "Isin", "Side", "Quantity", "Price", "Currency", "Day"
 WIDTHS = (10, 8, 12, 4, 8, 10, 3, 10)
 
 
+def settings(format: str) -> dict:
+    places = zip(NAMES, accumulate(WIDTHS, initial=1), WIDTHS, strict=False)
+    items = [{"reference": name, "startPos": start, "length": width} for name, start, width in places]
+    return {"rowSpecs": [{"rowItemSpecs": items}]} if format == "FixedWidth" else {}
+
+
 def ours(format: str, path: Path) -> tuple[int, int]:
     from airflow_rcf.formats.contract import PARSERS, Request
 
-    places = zip(NAMES, accumulate(WIDTHS, initial=1), WIDTHS, strict=False)
-    items = [{"reference": name, "startPos": start, "length": width} for name, start, width in places]
     model = PARSERS.find(format)
     assert model
-    parser = model.of({"rowSpecs": [{"rowItemSpecs": items}]} if format == "FixedWidth" else {})
+    parser = model.of(settings(format))
     field = "Amount" if format == "SwiftMt" else "Quantity"
     count = total = 0
     for records in parser.read(path, Request(path.name, [field])):

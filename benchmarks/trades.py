@@ -103,7 +103,7 @@ class Job:
         return self
 
     def reset(self) -> None:
-        for name in ("runs", "history"):
+        for name in ("runs", "history", "drive/out"):
             shutil.rmtree(self.book / name, ignore_errors=True)
         shutil.copy(self.folder / "seeded.duckdb", self.book / "book.duckdb")
 
@@ -117,12 +117,11 @@ class Job:
         return path
 
     def rcf(self, label: str = "rcf run", steps: list[dict] = JOB) -> Contender:
-        definition = self.define(steps, "".join(filter(str.isalnum, label)))
-        command = [RCF, "run", definition, "--local", self.book, "--run-date", "2026-03-31"]
+        command = [RCF, "run", self.define(steps), "--local", self.book, "--run-date", "2026-03-31"]
         return Contender(label, command, self.totals if steps[-1] is UPSERT else lambda stdout: None, self.reset)
 
     def operators(self, label: str = "DAG operators", steps: list[dict] = JOB) -> Contender:
-        command = script("operators", self.define(steps, "".join(filter(str.isalnum, label))))
+        command = script("operators", self.define(steps))
         env = {
             "AIRFLOW_HOME": str(self.folder / "airflow"),
             "AIRFLOW__RCF__STORE": str(self.book),

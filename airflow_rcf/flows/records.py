@@ -93,7 +93,11 @@ class Records(Fields):
         self._frame = self._frame.with_columns(leg.cast(pl.UInt32).fill_null(pl.col(LEG)))
 
     def _enter(self, kind: Kind, messages: Errors) -> pl.Series | None:
-        if messages is None or messages.null_count() == len(messages) or not (rows := messages.is_not_null() & self.live).any():
+        if (
+            messages is None
+            or messages.null_count() == len(messages)
+            or not (rows := messages.is_not_null() & self.live).any()
+        ):
             return None
         self.ledger.add(kind, self.frame.select(pl.selectors.starts_with("rcf:")).filter(rows), messages.filter(rows))
         return rows

@@ -1,0 +1,47 @@
+"""Times jobs through both `rcf run` and the DAG's operators, and checks that the two leave the same behind."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
+
+import duckdb
+import msgspec
+
+from airflow_rcf.books.local.export import TABLES, export_table
+from airflow_rcf.flows.parts import read_part
+from airflow_rcf.flows.receipt import Receipt
+from airflow_rcf.flows.store import LocalStore
+from airflow_rcf.runtime.report import read_report
+from benchmarks.race import measure
+from benchmarks.trades import Job
+
+
+def outcome(job: Job) -> tuple:
+    """The counts, and checksums of the book, the exported files and the last step's records."""
+    store = LocalStore(job.book)
+    (folder,) = job.book.glob("runs/*/*")
+    report = read_report(store, key := folder.relative_to(job.book).as_posix())
+    receipt = msgspec.json.decode(store.read(f"{key}/steps/{report.steps[-1].key}/receipt.json"), type=Receipt)
+    parts = (read_part(store, part, None) for flow in receipt.flows.values() for part in flow.parts)
+    with duckdb.connect(job.book / "book.duckdb") as book:
+        trades = book.sql("SELECT sum(hash(transactions)) FROM transactions").fetchall()
+    tables = [export_table(job.book, name) for name in TABLES if name != "transactions"]
+    files = [hashlib.sha256(path.read_bytes()).digest() for path in sorted(job.book.glob("drive/out/*"))]
+    rows = [frame.hash_rows().sum() for frame in (*parts, *tables) if frame.height]
+    return report.counts, trades, files, sum(rows) % (1 << 64)
+
+
+def through_both(title: str, jobs: Iterable[tuple[str, Job, list[dict]]]) -> None:
+    """A row for each job, with its times against the first job's."""
+    print(f"\n{title}\n\n| | `rcf run` | Against the first | Peak MB | Operators | Against the first | Peak MB |")
+    print("|---" * 7 + "|")
+    first = None
+    for label, job, steps in jobs:
+        both = (job.rcf(steps=steps), job.operators(steps=steps))
+        timings = measure(label, [replace(one, result=lambda stdout, job=job: outcome(job)) for one in both], runs=1)
+        first = first or timings
+        cells = (
+            f"{one.seconds:.2f} | {one.seconds / base.seconds:.1f}x | {one.megabytes:.0f}"
+            for one, base in zip(timings, first, strict=True)
+        )
+        print(f"| {label} | {' | '.join(cells)} |", flush=True)
