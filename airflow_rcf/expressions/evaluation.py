@@ -9,7 +9,7 @@ import polars as pl
 from airflow_rcf.expressions import periods
 from airflow_rcf.expressions.arithmetic import calculate
 from airflow_rcf.expressions.comparisons import Truth, equals, has_affix, is_any_of, is_true, orders
-from airflow_rcf.expressions.errors import Errors, complain, first_of, repeat
+from airflow_rcf.expressions.errors import Errors, complain, first_of, only, repeat
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.expressions.maps import Lookup, positions
 from airflow_rcf.expressions.numbers import NUMBER, TOO_LARGE, plain_number
@@ -30,7 +30,7 @@ class Evaluator:
     maps: Mapping[str, Lookup] = field(default_factory=dict)
     """By folded name."""
     warn: Callable[[Errors], None] = lambda messages: None
-    is_strict: bool = False
+    _is_strict: bool = False
     """Whether it is an error to ask if an empty value is above or below another."""
     _in_use: pl.Series | None = None
     """The rows that took the branch being worked out. Only they are warned."""
@@ -62,7 +62,7 @@ class Evaluator:
                 equal = self._is_among(rest[0], [left]) if left.kind in LITERALS else self._is_among(left, rest)
                 return equal if node.text == "eq" else equal.negated()
             case "compare":
-                a, b = (self.value(side).required() if self.is_strict else self.value(side) for side in node.children)
+                a, b = (one.required() if self._is_strict else one for one in map(self.value, node.children))
                 return orders(a, node.text, b)
         return is_true(self.value(node))
 
@@ -95,6 +95,24 @@ class Evaluator:
 
     def within(self, rows: pl.Series) -> "Evaluator":
         return replace(self, _in_use=rows if self._in_use is None else self._in_use & rows)
+
+    def doubts(self, condition: Node | None, holds: pl.Series) -> Errors:
+        """Where a condition holds only because an empty value is neither above nor below another, which that is."""
+        if condition is None or not holds.any():
+            return None
+        strict = replace(self, _is_strict=True, warn=lambda messages: None)
+        errors = only(strict.test(condition).errors, holds)
+        return None if errors is None else only(errors, ~strict._is_surely(True, condition))
+
+    def _is_surely(self, result: bool, node: Node) -> pl.Series:
+        """Either side of `and` or `or` may settle it, whatever the other lacks."""
+        if node.kind == "not":
+            return self._is_surely(not result, node.children[0])
+        if node.kind in ("and", "or"):
+            left, right = (self._is_surely(result, side) for side in node.children)
+            return left & right if (node.kind == "and") == result else left | right
+        truth = self.test(node)
+        return truth.holds if result else truth.fails
 
     def _is_among(self, subject: Node, items: list[Node]) -> Truth:
         value = self.value(subject)

@@ -12,7 +12,7 @@ from airflow_rcf.flows.ledger import Kind, Ledger
 from airflow_rcf.settings.names import fold
 
 FILTERED_FIELD = "_Filtered"
-_FILTERED_TYPES = ("filtered", "_filtered")
+FILTERED_TYPES = ("filtered", "_filtered")
 
 
 class Records(Fields):
@@ -61,7 +61,7 @@ class Records(Fields):
 
     def tag(self, record_type: str, rows: pl.Series | None = None) -> None:
         rows = self.flags(True) if rows is None else rows
-        if fold(record_type) in _FILTERED_TYPES:
+        if fold(record_type) in FILTERED_TYPES:
             self.filter_out(rows)
         else:
             self.mark(TYPE, rows, record_type)
@@ -93,11 +93,9 @@ class Records(Fields):
         self._frame = self._frame.with_columns(leg.cast(pl.UInt32).fill_null(pl.col(LEG)))
 
     def _enter(self, kind: Kind, messages: Errors) -> pl.Series | None:
-        if (
-            messages is None
-            or messages.null_count() == len(messages)
-            or not (rows := messages.is_not_null() & self.live).any()
-        ):
+        if messages is None or messages.null_count() == len(messages):
+            return None
+        if not (rows := messages.is_not_null() & self.live).any():
             return None
         self.ledger.add(kind, self.frame.select(pl.selectors.starts_with("rcf:")).filter(rows), messages.filter(rows))
         return rows

@@ -12,7 +12,7 @@ from airflow_rcf.expressions.sources import ValueSource, ValueSources
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.columns import ANY_TYPE, LABEL, TYPE
-from airflow_rcf.flows.records import FILTERED_FIELD, Records
+from airflow_rcf.flows.records import FILTERED_FIELD, FILTERED_TYPES, Records
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.conditions import Evaluating
@@ -143,6 +143,9 @@ class MapTransform(Evaluating, RowProcessor):
     def _tag(self, records: Records, evaluator: Evaluator) -> None:
         matches, errors = _first_matches(evaluator, [one.condition for one in self.record_type_mappings])
         for one, rows in zip(self.record_type_mappings, matches, strict=True):
+            doubts = evaluator.doubts(one.condition, rows) if fold(one.record_type) in FILTERED_TYPES else None
+            if doubts is not None:
+                errors, rows = first_of(errors, doubts), rows & doubts.is_null()
             records.tag(one.record_type, rows)
         if errors is not None:
             records.fail(errors)

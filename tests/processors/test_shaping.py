@@ -181,3 +181,10 @@ def test_a_row_that_may_be_in_any_group_holds_all_and_says_so(desk):
 )
 def test_a_filter_does_not_take_an_empty_value_for_a_small_one(desk, config, outcome):
     assert through(desk, processor("Filter", **config), csv("A,B", ",1"))[0].counts == {outcome: 1}
+
+
+def test_a_row_is_not_typed_as_filtered_only_for_want_of_a_quantity(desk):
+    tag = processor("MapTransform", recordTypeMappings=[{"recordType": "Filtered", "condition": "not Qty gt 0"}])
+    rows = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, ""), ("INCOME", APPLE, 2), ("INCOME", BP, 0))
+    run = desk.run(pipeline(read(), tag, *BOOKING), rows)
+    assert (run.failures, desk.held) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})

@@ -1,0 +1,34 @@
+"""A step stores only the columns that it changed."""
+
+import polars as pl
+from harness import pipeline, processor, read, trades, write
+
+from airflow_rcf.flows.parts import read_part
+from airflow_rcf.runtime.runner import run_all
+
+DOUBLE = processor("MapTransform", valueSources=[{"name": "Qty", "expression": "Qty * 2"}])
+CHECK = processor("DQCheck", rules=[{"check": "LessThan", "field": "Qty", "value": "10"}])
+
+
+def stored(desk, *steps):
+    """The columns in each step's own files."""
+    desk.put({"in.csv": trades(("T1", 1), ("T2", 7))})
+    run_all(run := desk.start(pipeline(read(), *steps)), fuses=False)
+    keys = {step.name: [key for key in run.store.keys(run.folder_of(step)) if "/flows/" in key] for step in run.steps}
+    return run, {
+        name: [column for key in own for column in run.store.scan(key).collect_schema()] for name, own in keys.items()
+    }
+
+
+def test_each_step_adds_only_its_changes_and_the_last_sees_them_all(desk):
+    _, columns = stored(desk, DOUBLE, CHECK, write())
+    assert (columns["MapTransform-1"], columns["DQCheck-1"]) == (["Qty"], ["rcf:state", "rcf:cause"])
+    assert [(row["Ref"], row["Qty"]) for row in desk.exported()] == [("T1", 2)]
+
+
+def test_a_persisted_flow_needs_no_earlier_one(desk):
+    run, _ = stored(desk, DOUBLE | {"outputMode": "Persist"})
+    source, last = run.steps
+    (part,) = run.receipt(last).flows["default"].parts
+    run.store.remove(run.folder_of(source))
+    assert read_part(run.store, part, None).select("Ref", pl.col("Qty").cast(int)).rows() == [("T1", 2), ("T2", 14)]
