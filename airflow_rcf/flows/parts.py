@@ -60,7 +60,7 @@ class PartLoader:
         same = {
             name: homes[name]
             for name in made.columns
-            if name in loaded and made[name].equals(loaded[name], check_dtypes=True)
+            if homes.get(name) and name in loaded and made[name].equals(loaded[name], check_dtypes=True)
         }
         # A worker fetches a file whole, which is not worth it for a few columns of a wide source.
-        return same if 2 * len(same) >= len(homes) else {}
+        return same if 2 * len(same) >= sum(map(bool, homes.values())) else {}

@@ -19,7 +19,7 @@ from airflow_rcf.settings.errors import Stop
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_CELLS_AT_A_TIME = 12_400_000
+_CELLS_AT_A_TIME = 6_200_000
 _TWO_ROW_GROUPS = 2 * 122_880
 """DuckDB gives each thread whole row groups to write, so any other number leaves a core idle."""
 
@@ -77,8 +77,10 @@ class LocalBook(Book):
         """All in one session, since each copies the book. The rows are read again to be answered, not held."""
         larger = partial(in_larger_batches, batches, _CELLS_AT_A_TIME, _TWO_ROW_GROUPS)
         for rows, why in zip(larger(), self._do(transactions.upsert, larger(), properties), strict=True):
-            accepted, refused = refuse(rows, pl.lit(why, pl.String))
-            yield from (Answer("accepted", accepted), refused)
+            if why is not None:
+                rows, refused = refuse(rows, pl.lit(why))
+                yield refused
+            yield Answer("accepted", rows)
 
     def cancel_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
         yield from self._do(transactions.cancel, rows)

@@ -20,13 +20,13 @@ _CONFIG: dict[str, Any] = {"preserve_insertion_order": False, "autoinstall_known
 
 
 class _Stream:
-    """Hands a frame to DuckDB directly, which spares importing pyarrow."""
+    """Hands a frame to DuckDB directly, which spares importing pyarrow. DuckDB keeps this until it commits."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame.with_columns(pl.selectors.datetime().dt.replace_time_zone(None))
+    def __init__(self, frames: dict[str, pl.DataFrame], name: str) -> None:
+        self._frames, self._name = frames, name
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
+        return self._frames[self._name].__arrow_c_stream__(requested_schema)
 
 
 class Session:
@@ -34,11 +34,13 @@ class Session:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, before_writing: Callable[[], None]) -> None:
         self._connection, self._before_writing = connection, before_writing
+        self._frames: dict[str, pl.DataFrame] = {}
 
     def run(self, /, sql: str, *parameters: object, **frames: pl.DataFrame) -> pl.DataFrame:
         """The result of `sql`, in which each keyword names a frame."""
         for name, frame in frames.items():
-            self._connection.register(name, _Stream(frame))
+            self._frames[name] = frame.with_columns(pl.selectors.datetime(time_zone="*").dt.replace_time_zone(None))
+            self._connection.register(name, _Stream(self._frames, name))
         if not sql.lstrip().startswith(("SELECT", "WITH")):
             self._before_writing()
             self._connection.execute(sql, parameters)

@@ -23,18 +23,22 @@ def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> p
 
 
 def upsert(book: Session, batches: Batches, properties: Sequence[Property]) -> list[Errors]:
-    """For each batch, why each of its rows was refused, if it was. No id comes twice."""
+    """For each batch, why each of its rows was refused, if any was. No id comes twice."""
     before, refusals = _next_row(book), []
     for rows in batches:
-        faults = [*portfolios.unknown(book, rows), *instruments.unknown(book, rows)]
-        if BUNDLE in rows:
-            bundle = pl.when(pl.col(BUNDLE).is_not_null())
-            faults += [bundle.then(one.drop_nulls().first().over("scope", "code", BUNDLE)) for one in faults]
-        refusals.append(why := rows.select(pl.coalesce(faults)).to_series() if faults else None)
+        refusals.append(why := _refusals(book, rows))
         rows = rows if why is None else rows.filter(why.is_null())
         stored = book.shaped("transactions", rows, properties=as_object(rows, [p.key for p in properties]))
         book.insert("transactions", _amending(book, stored, before))
     return refusals
+
+
+def _refusals(book: Session, rows: pl.DataFrame) -> Errors:
+    faults = [*portfolios.unknown(book, rows), *instruments.unknown(book, rows)]
+    if BUNDLE in rows:
+        bundle = pl.when(pl.col(BUNDLE).is_not_null())
+        faults += [bundle.then(one.drop_nulls().first().over("scope", "code", BUNDLE)) for one in faults]
+    return rows.select(pl.coalesce(faults)).to_series() if faults else None
 
 
 def cancel(book: Session, rows: pl.DataFrame) -> list[Answer]:
