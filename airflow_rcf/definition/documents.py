@@ -17,6 +17,8 @@ class Documents:
     def read(self, name: str, asked_at: Place | None = None) -> Any:
         """The JSON in a file, by its path from the folder."""
         path = self.folder / name
+        if "\0" in name:
+            raise DefinitionError([Diagnostic(asked_at or Place(str(self.folder), 1), f"{name!r} is not a file name.")])
         if name not in self.texts:
             try:
                 self.texts[name] = path.read_text(encoding="utf-8")

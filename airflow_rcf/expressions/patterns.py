@@ -64,7 +64,7 @@ def _search(value: Value, pattern: str, group: int) -> tuple[pl.Series, Errors]:
         try:
             match = _backtracking(pattern).search(text, timeout=_SECONDS)
             found[text] = match[group] if match else None
-        except TimeoutError:
+        except (TimeoutError, MemoryError):  # endless recursion runs out of memory first
             slow.append(text)
             if len(slow) > _MOST_TIMEOUTS:
                 raise Stop(f"The pattern {pattern} takes over {_SECONDS} s on many values of {value.name}.") from None

@@ -38,6 +38,7 @@ class SourceFile(Struct):
     """Its Ingest's `onMultipleFiles`."""
     part_of: str | None = None
     """Files that share this, as the pages of one reply do, count as one."""
+    lists_only_changes: bool = False
 
 
 class Receipt(Struct):

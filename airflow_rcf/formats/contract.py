@@ -35,6 +35,8 @@ class Request:
     """These may come from here or from elsewhere."""
     reads_all: bool = False
     warn: Callable[[str], None] = lambda message: None
+    lists_only_changes: Callable[[], None] = lambda: None
+    """Called when the file says that it is no whole picture, and is not meant to be."""
 
     @property
     def folded_names(self) -> set[str]:

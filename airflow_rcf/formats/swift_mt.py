@@ -85,6 +85,7 @@ class _Reading:
         if kind in ("535", "536"):
             if kind == "535" and ("GENL/22F:CODE", "DELT") in root.raw(without=("SUBSAFE",)):
                 self._request.warn(f"{self._request.name}:{message.line}: the statement lists only what has changed.")
+                self._request.lists_only_changes()
             yield from statement_records(root, kind, delimiter)
             return
         decoded = deal(root, delimiter) if kind in _DEALS else payment(message.tags) if kind in ("103", "202") else {}

@@ -157,7 +157,8 @@ class _Harvest:
     def _add(self, record: "Element", parent: "Element | None") -> None:
         """Records that share a line take the numbers after it, so that each has its own."""
         self.line = max(self.line + 1, record.sourceline or 0)  # type: ignore[call-overload]
-        self._objects.append(content if type(content := _content(record)) is dict else {_local(record.tag): content})
+        content = _content(record, is_record=True)
+        self._objects.append(content if type(content) is dict else {_local(record.tag): content})
         self._lines.append(self.line)
         if self._keeps_rest:
             self.parents.append(parent)
@@ -205,7 +206,7 @@ def _local(tag: Any) -> str:
     return tag.rpartition("}")[2]
 
 
-def _content(element: "Element") -> Any:
+def _content(element: "Element", is_record: bool = False) -> Any:
     """The element as JSON would have it: text, or an object of its attributes and children."""
     text = element.text
     text = text and text.strip()
@@ -213,8 +214,10 @@ def _content(element: "Element") -> Any:
     if not attributes and not len(element):
         return text
     content: dict[str, Any] = {}
-    if text:
-        content[OWN_VALUE] = " ".join([text, *filter(None, ((child.tail or "").strip() for child in element))])
+    if text or not is_record:
+        pieces = [text, *((child.tail or "").strip() for child in element)]
+        if own := " ".join(filter(None, pieces)):
+            content[OWN_VALUE] = own
     for key, value in attributes:
         if not key.startswith(_SCHEMA_HINT):  # type: ignore[arg-type]
             content[_local(key)] = value

@@ -107,7 +107,8 @@ class Ingest(Processor):
         required = [*step.required, *(self.control_totals.fields_read() if self.control_totals else ())]
         for name, path in self._contents(kept, payload.name, work):
             source = SourceFile(name, payload.modified, size, checksum, key, policy=policy, part_of=payload.part_of)
-            request = Request(name, required, step.wanted, step.is_read_whole, work.note)
+            mark = partial(setattr, source, "lists_only_changes", True)
+            request = Request(name, required, step.wanted, step.is_read_whole, work.note, mark)
             intake.read(source, self.parser.read(path, request), audit.begin_file(name))
             audit.end_file(partial(self._lines, path, request), is_whole=not intake.is_full)
             if intake.is_full:

@@ -58,6 +58,9 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(raw if isinstance(raw, Placed) else Placed(raw, place), context=reading)
         except ValidationError:
+            # Pydantic cannot spell a fault that quotes half a surrogate pair, so that one goes unreported.
+            if not any(diagnostic.is_error for diagnostic in reading.diagnostics):
+                reading.error(place, f"{cls.title()} has a setting that cannot be read.")
             return None
 
     @classmethod

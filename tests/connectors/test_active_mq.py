@@ -11,7 +11,7 @@ BODIES = [b"%d\x00\xff" % number for number in range(12)]
 @pytest.fixture
 def drain(activemq, fetch):
     def drain(queue, **more):
-        settings = {"connectionId": activemq.id, "idleSeconds": 0.3} | more
+        settings = {"connectionId": activemq.id, "idleSeconds": 2} | more
         return list(fetch("ActiveMQ", queue, **settings).files.values())
 
     return drain

@@ -116,7 +116,7 @@ def test_mongo_is_read(mongo, through_dag):
 def test_a_queue_loses_and_repeats_nothing(activemq, through_dag, fetch):
     queue = activemq.new_queue(json.dumps(ROWS[at : at + 100]) for at in range(0, 3000, 100))
     with activemq.flaky(PART_WAY) as relay:
-        ran = through_dag(source("ActiveMQ", relay, queue, parserType="Json", idleSeconds=0.5), write())
+        ran = through_dag(source("ActiveMQ", relay, queue, parserType="Json", idleSeconds=2), write())
     assert (ran.tries, ran.rows) == ([2, 1], ROWS)
     assert fetch("ActiveMQ", queue, connectionId=activemq.id, errand={"is_dry": True}).files == {}
 

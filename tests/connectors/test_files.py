@@ -71,7 +71,10 @@ def test_latest_goes_by_time_and_names_the_rest(tmp_path, fetch):
 def test_a_growing_file_is_waited_for(tmp_path, fetch, monkeypatch):
     (file := tmp_path / "a.csv").write_text("10")
     rest = ["0", "0"]
-    monkeypatch.setattr("time.sleep", lambda _: rest and file.write_text(file.read_text() + rest.pop()))
+    clock = SimpleNamespace(
+        monotonic=lambda: 0, sleep=lambda _: rest and file.write_text(file.read_text() + rest.pop())
+    )
+    monkeypatch.setattr("airflow_rcf.connectors.files.time", clock)
     assert fetch("Local", "a.csv", settleSeconds=60).files == {"a.csv": b"1000"}
 
 

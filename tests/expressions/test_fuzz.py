@@ -5,6 +5,9 @@ from faults import targets
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.settings.errors import DefinitionError
+
 pytestmark = pytest.mark.filterwarnings("ignore:Generating overly large repr")
 
 NOISE = st.text(max_size=2)
@@ -57,6 +60,7 @@ def test_arithmetic(text):
 @given(
     soup("(", ")", "(?<n>", "(?=", "(?<!", "(?i)", "[", "]", "\\", "\\1", "\\d", "\\p{L}", "*", "+", "{9999}", "|", "a")
 )
+@example("(?0)")
 def test_patterns(text):
     targets.pattern(text)
 
@@ -87,3 +91,15 @@ def test_cron_expressions(fields):
 @given(chance=st.randoms(use_true_random=True))
 def test_definitions(file, chance):
     targets.definition(file, targets.with_a_wrong_value(file, chance))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"integrationType": "record-capture-framework", "details": {"controlFilename": "\\u0000"}}',
+        '{"tasks": [{"name": "a", "processors": [{"processorType": "Filter", "config": {"keepWhen": "\\ud800"}}]}]}',
+    ],
+)
+def test_characters_that_are_not_text_get_a_diagnostic(tmp_path, text):
+    with pytest.raises(DefinitionError, match=r"is not a file name|cannot be read"):
+        load_dataflow(tmp_path / "a.json", {"a.json": text})

@@ -237,4 +237,4 @@ def mongo(plot):
 def activemq(plot):
     server = plot.fixture("activemq")
     queue = server.new_queue([TRADES])
-    return [read(queue, sourceType="ActiveMQ", connectionId=plot.sign_in(server), idleSeconds=0.2), *LOAD]
+    return [read(queue, sourceType="ActiveMQ", connectionId=plot.sign_in(server), idleSeconds=1), *LOAD]

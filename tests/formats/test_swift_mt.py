@@ -1,6 +1,8 @@
 from decimal import Decimal
 
 import pytest
+from harness import APPLE, BP, find_instruments, find_portfolios, load_holdings, pipeline, positions
+from harness import read as ingest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -218,3 +220,15 @@ def test_an_indented_statement_line_is_not_lost(read):
 def test_a_face_amount_is_preferred_to_an_amortised_one(read):
     bond = block("FIN", ":35B:ISIN GB00B24FF097", ":93B::AGGR//AMOR/4000,", ":93B::AGGR//FAMT/5000,")
     assert read("SwiftMt", holdings(bond))["Quantity"] == ["5000"]
+
+
+@pytest.mark.parametrize(("mode", "status", "apple"), [("Set", "Errored", 1), ("Adjust", "Completed", 300)])
+def test_a_statement_of_changes_zeroes_nothing(desk, mode, status, apple):
+    resolvers = find_portfolios(), find_instruments()
+    desk.run(pipeline(ingest(), *resolvers, load_holdings()), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, 2)))
+    changes = holdings(SHARE, account="GROWTH").replace(":23G:NEWM", ":23G:NEWM\r\n:22F::CODE//DELT")
+    run = desk.run(
+        pipeline(ingest(parserType="SwiftMt"), *resolvers, load_holdings(mode, unitsSource="Quantity")), changes
+    )
+    assert (run.status, desk.held) == (status, {("GROWTH", APPLE): apple, ("GROWTH", BP): 2})
+    assert ("Load it with Adjust" in run.said) == (mode == "Set")

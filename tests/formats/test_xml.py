@@ -86,3 +86,7 @@ def test_a_quiet_day_warns_and_a_wrong_path_stops(read):
 @given(st.lists(st.text("a<>&\"'é\n\r]", min_size=1).map(lambda text: f"x{text}x"), min_size=1))
 def test_what_is_written_reads_back(read, write, texts):
     assert read("Xml", write("Xml", {"T": texts}, prettyPrint=True)[0])["T"] == texts
+
+
+def test_text_after_a_child_is_read(read):
+    assert read("Xml", "<a><b><Name><Flag/>Acme <i>x</i> Ltd</Name></b></a>")["Name"] == ["Acme Ltd"]

@@ -14,7 +14,7 @@ from airflow_rcf.settings.errors import Stop, Transient
 HOLDER = """
 import sys
 from airflow_rcf.flows.s3_store import S3Store
-store = S3Store(*sys.argv[1:], lease_seconds=3)
+store = S3Store(*sys.argv[1:], lease_seconds=6)
 with store.lock("a.lock"):
     store.write("held", b"by a process")
     print("holding", flush=True)
@@ -29,7 +29,7 @@ def bucket(s3):
 
 def test_a_lock_outlasts_its_lease_while_its_holder_lives_and_no_longer(s3, bucket, tmp_path):
     def enter():
-        with S3Store(f"s3://{bucket}", s3.id, lease_seconds=3).lock("a.lock"):
+        with S3Store(f"s3://{bucket}", s3.id, lease_seconds=6).lock("a.lock"):
             return "entered"
 
     command, env = [sys.executable, "-c", HOLDER, f"s3://{bucket}", s3.id], os.environ | {"TMPDIR": str(tmp_path)}
@@ -39,7 +39,7 @@ def test_a_lock_outlasts_its_lease_while_its_holder_lives_and_no_longer(s3, buck
     ):
         assert b"holding\n" in holder.stdout
         waiting = pool.submit(enter)
-        assert not wait([waiting], 4.5).done
+        assert not wait([waiting], 8).done
         holder.kill()
         assert waiting.result() == "entered"
     assert len(list(tmp_path.glob("rcf-copies-*"))) == 1

@@ -35,6 +35,8 @@ class HoldingBack:
     def review(self) -> None:
         self._keep_latest_files()
         self._hold_for_casualties()
+        if self._mode == "Set":
+            self._hold_lists_of_changes()
         if len(self._staged.rows):
             self._hold_resends()
             if self._mode == "Set":
@@ -119,6 +121,15 @@ class HoldingBack:
         for rows in self._staged.rows if known.height else ():
             rows = rows.join(known, on=[PORTFOLIO, "luid"])
             self._staged.remove("pending", rows.filter((pl.col("sought") == pl.col(KEYS)).fill_null(True)).unique(ROW))
+
+    def _hold_lists_of_changes(self) -> None:
+        names = {number: file.name for number, file in self._work.files.items() if file.lists_only_changes}
+        spools = [spool for spool in (self._staged.rows, self._staged.absent) if len(spool)]
+        if names and spools:
+            listed = pl.concat(spool.pick(pl.col(FILE).is_in(list(names)), PORTFOLIO, FILE) for spool in spools)
+            why = "{} lists only what has changed, and Set would zero the rest. Load it with Adjust"
+            reason = pl.format(why, pl.col(FILE).replace_strict(names, return_dtype=pl.String))
+            self._hold(listed.drop_nulls().unique(PORTFOLIO).sort(PORTFOLIO).select(PORTFOLIO, reason=reason))
 
     def _hold_resends(self) -> None:
         """One holding in two files is more likely a resend than two tax lots."""
