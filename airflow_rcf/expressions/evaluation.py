@@ -1,8 +1,9 @@
 """Works out a parsed condition or formula over a batch of records."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from operator import or_
 
 import polars as pl
 
@@ -96,8 +97,9 @@ class Evaluator:
     def within(self, rows: pl.Series) -> "Evaluator":
         return replace(self, _in_use=rows if self._in_use is None else self._in_use & rows)
 
-    def doubts(self, condition: Node | None, holds: pl.Series) -> Errors:
-        """Where a condition holds only because an empty value is neither above nor below another, which that is."""
+    def doubts(self, condition: Node | None, holds: pl.Series, needed: Iterable[str]) -> Errors:
+        """Where a `needed` field is empty, and a condition holds only because an empty value has no order."""
+        holds &= reduce(or_, (self.fields[name].is_empty for name in needed), self.fields.flags(False))
         if condition is None or not holds.any():
             return None
         strict = replace(self, _is_strict=True, warn=lambda messages: None)

@@ -31,6 +31,7 @@ OWN_COLUMNS = (SOURCE_FILE, SOURCE_LINE, REASON, ACTION, RECORD, RUN)
 LOADED = "loaded.parquet"
 """In a run's folder: for each `source` step, in order, whether each record `is_loaded` by now."""
 _NAME = "The replay file"
+_SHORT_DATE = re.compile(r"[A-Z][a-z]{2}-[0-9]{2}|[0-9]{1,2}-[A-Z][a-z]{2}")
 _DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?: (\d\d?):(\d\d)(:[\d.]+)?)?", re.ASCII)
 
 
@@ -134,7 +135,7 @@ def _edit(old: str | None, new: str | None, reason: str | None) -> Literal["type
     if not (old and new):
         return "typed"
     is_zeroless = re.match("0[0-9]", old) and old.lstrip("0") == new
-    was_fault, (before, after) = f'"{old}"' in (reason or ""), (_number(old), _number(new.replace(",", ".")))
+    was_fault, before, after = f'"{old}"' in (reason or ""), _number(old), _number(new)
     is_same = _is_same_date(old, new) or (before is not None and before == after and not re.match("0[0-9]", old))
     if not was_fault and (is_same or (new in ("TRUE", "FALSE") and new == old.upper())):
         return "respelt"
@@ -144,14 +145,16 @@ def _edit(old: str | None, new: str | None, reason: str | None) -> Literal["type
         before is not None
         and after is not None
         and len(new) < len(old) > 11
-        and "." in old
+        and re.search("[.,]", old)
         and 0 < abs(before - after) <= max(abs(before), Decimal(1)) / 10**9
     )
-    is_exponent = re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", new)
-    return "damaged" if is_zeroless or is_cut or is_rounded or is_exponent else "typed"
+    is_exponent = re.fullmatch(r"-?[0-9]([.,][0-9]+)?E\+[0-9]+", new)
+    is_taken_for_date = not was_fault and _SHORT_DATE.fullmatch(new) and not _SHORT_DATE.fullmatch(old)
+    return "damaged" if is_zeroless or is_cut or is_rounded or is_exponent or is_taken_for_date else "typed"
 
 
 def _number(text: str) -> Decimal | None:
+    text = text.replace(",", ".")
     return Decimal(text) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]{1,3})?", text) else None
 
 

@@ -42,9 +42,11 @@ class Spool:
         self._shelves.append(_Shelf(scan, first, repeat(True, frame.height, pl.Boolean)))
 
     def _spill(self, frame: pl.DataFrame) -> pl.LazyFrame:
-        constant = {one.name: pl.lit(one[0], one.dtype) for one in frame.drop(ROW) if _is_constant(one)}
-        frame.drop(list(constant)).write_ipc(path := self._work.scratch / f"{uuid4().hex}.arrow")
-        return pl.scan_ipc(path, glob=False).with_columns(**constant).select(pl.selectors.by_name(frame.columns))
+        constant = [one for one in frame if one.name != ROW and _is_constant(one)]
+        varying = frame.drop(pl.selectors.by_name([one.name for one in constant]))
+        varying.write_ipc(path := self._work.scratch / f"{uuid4().hex}.arrow")
+        values = (pl.lit(one[0], one.dtype).alias(one.name) for one in constant)
+        return pl.scan_ipc(path, glob=False).with_columns(values).select(pl.selectors.by_name(frame.columns))
 
     def __len__(self) -> int:
         return sum(int(shelf.is_kept.sum()) for shelf in self._shelves)
@@ -69,7 +71,7 @@ class Spool:
 
 def _is_constant(column: pl.Series) -> bool:
     is_plain = column.dtype.is_integer() or column.dtype in (pl.String, pl.Boolean)
-    return is_plain and column[0] == column[-1] and column.eq_missing(column[:1]).all()
+    return is_plain and column[0] == column[-1] and column.alias("").eq_missing(column[:1]).all()
 
 
 class Staged:

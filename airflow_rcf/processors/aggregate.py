@@ -49,8 +49,9 @@ class Aggregate(RowProcessor):
 
     def _verdicts(self, work: Work) -> pl.DataFrame:
         demands, summed = work.step.demands, {fold(name) for name in self.sum_fields}
-        unsummed = self._unsummed(work)
+        unsummed, factors = self._unsummed(work), (name for sources in amounts(work) for name in sources)
         same = [*self.same_fields, *(name for name in demands.same if fold(name) not in summed)]
+        same += [name for name in factors if fold(name) not in summed and name not in unsummed]
         same = list(dict.fromkeys(same if summed else same + unsummed))
         tested = [name for test in demands.cancels for name in test.fields_read()]
         groups = Groups(work, self.key_fields, [*self.sum_fields, *same, *tested, *unsummed])
@@ -83,8 +84,9 @@ class Aggregate(RowProcessor):
     def _fail_unsummed(groups: Groups, firsts: pl.Series, names: list[str]) -> None:
         """Equal amounts fail too: two fills of one size look just like a total that is repeated."""
         for name in names:
-            rows = pl.DataFrame({"group": keep(firsts, groups.members), "amount": groups.fields[name].number.data})
-            is_short = pl.col("group").is_duplicated() & (pl.col("amount") != 0).any().over("group")
+            is_nothing = groups.fields[name].is_empty | groups.fields[name].number.data.eq_missing(0)
+            rows = pl.DataFrame({"group": keep(firsts, groups.members), "is nothing": is_nothing})
+            is_short = pl.col("group").is_duplicated() & ~pl.col("is nothing").all().over("group")
             why = "is not added up, and its group has several rows. Sum it or, if each has the total, make it a key."
             groups.fail(complain(rows.select(is_short).to_series() & groups.members, f"{name} {why}"))
 

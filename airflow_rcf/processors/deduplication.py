@@ -1,7 +1,5 @@
 """Chooses one among the records that share a key."""
 
-from functools import reduce
-from operator import or_
 from typing import ClassVar, Literal
 
 import polars as pl
@@ -15,16 +13,12 @@ from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.work import Work
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.processors.groups import Groups, verdicts_for
-from airflow_rcf.processors.onward import account_fields
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName
 
 
 class Deduplication(RowProcessor):
-    """Keeps one record for each key, in its place, and skips the rest. A record with an empty key repeats nothing.
-
-    On the way to a portfolio, a record that would give way to one of another account fails instead.
-    """
+    """Keeps one record for each key, in its place, and skips the rest. A record with an empty key repeats nothing."""
 
     aliases: ClassVar = ("Deduplicate",)
 
@@ -40,29 +34,20 @@ class Deduplication(RowProcessor):
     def apply(self, records: Records, work: Work) -> Records:
         own = verdicts_for(records, work.once(Groups, lambda: self._verdicts(work)))
         kept = own.select(work.places()).to_series()
-        if own["is displaced"].any():
-            advice = f"Add {' and '.join(account_fields(work))} to keyFields, or remove one of the two."
-            records.fail(complain(own["is displaced"], "It has the key of ", kept, f", of another account. {advice}"))
-        is_repeat = own["is repeat"] & records.live
+        is_repeat = own["is_repeat"] & records.live
         records.filter_out(is_repeat, complain(is_repeat, "It repeats ", kept, ", which is kept."))
         return records
 
     def _verdicts(self, work: Work) -> pl.DataFrame:
         """`FILE` and `LINE` are those of the record that is kept."""
-        groups = Groups(work, self.key_fields, self.order_by, account_fields(work))
+        groups = Groups(work, self.key_fields, self.order_by)
         group = groups.firsts()
         ranks = [rank for name in self.order_by for rank in self._ranks(groups.fields[name])]
         for rank in (rank for rank in ranks if rank.errors is not None):
             groups.fail(only(rank.errors, group.is_duplicated()))
         kept = self._kept(group, groups.members, ranks)
-        differs = (account.ne_missing(account.gather(kept)) for account in groups.accounts)
-        return groups.verdicts(
-            **groups.fields.frame[kept, [FILE, LINE]].to_dict(),
-            **{
-                "is repeat": kept != pl.int_range(len(kept), eager=True),
-                "is displaced": reduce(or_, differs, groups.fields.flags(False)),
-            },
-        )
+        is_repeat = kept != pl.int_range(len(kept), eager=True)
+        return groups.verdicts(**groups.fields.frame[kept, [FILE, LINE]].to_dict(), is_repeat=is_repeat)
 
     def _kept(self, group: pl.Series, members: pl.Series, ranks: list[Value]) -> pl.Series:
         """For each row, the position of the best in its group. Narrowing by each rank is quicker than a sort."""

@@ -23,7 +23,8 @@ class SkipRule(Settings):
 class Filter(Evaluating, RowProcessor):
     """Skips records. They reach no sink, and hold no portfolio back.
 
-    A record fails instead if it would be skipped only because an empty value is neither above nor below another.
+    On the way to a Set, a record with no quantity fails instead, if it would be skipped only because an empty value is
+    neither above nor below another.
     """
 
     keep_when: Condition | None = setting("A record that does not meet this is skipped.", None)
@@ -41,7 +42,7 @@ class Filter(Evaluating, RowProcessor):
             tried = evaluator.test(rule.among)
             truth = tried.and_also(evaluator.within(tried.holds).test(rule.when))
             records.fail(truth.errors)
-            doubts.append(doubt := evaluator.doubts(rule.when, truth.holds))
+            doubts.append(doubt := evaluator.doubts(rule.when, truth.holds, work.step.demands.quantities))
             skipped = truth.holds if doubt is None else truth.holds & doubt.is_null()
             records.filter_out(skipped, complain(skipped, rule.message) if rule.message else None)
         # Last, since a later rule may have a sound reason to skip the record.

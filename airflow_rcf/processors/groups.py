@@ -15,18 +15,12 @@ from airflow_rcf.settings.names import fold
 class Groups:
     """The whole input, in memory, with only the fields named. Every series here has a value for each of its rows."""
 
-    def __init__(
-        self, work: Work, key_fields: Sequence[str], other_fields: Sequence[str], accounts: Sequence[str] = ()
-    ) -> None:
-        """A record that was lost is not missed by those that differ from it in `accounts`."""
-        needs = {fold(name) for name in (*key_fields, *other_fields, *accounts)}
+    def __init__(self, work: Work, key_fields: Sequence[str], other_fields: Sequence[str]) -> None:
+        needs = {fold(name) for name in (*key_fields, *other_fields)}
         self.fields = Fields(stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in work.batches()]))
         self._work = work
         self._values = values = [self.fields[name] for name in key_fields]
         self.keys = pl.DataFrame({str(at): value.trimmed for at, value in enumerate(values)})
-        self.accounts = [
-            self.fields[name].trimmed.str.to_lowercase().alias(f"account {at}") for at, name in enumerate(accounts)
-        ]
         self.errors = first_of(*(value.errors for value in values))
         """Why a record fails here."""
 
@@ -63,8 +57,8 @@ class Groups:
         is_missing = frame.select(IS_CASUALTY | (IS_LIVE & ~pl.lit(self.members))).to_series() & ~self.came_back
         if not is_missing.any():
             return None
-        keys = self.keys.fill_null("").hstack(self.accounts).with_columns(any=True)
-        known = [*(sound(keys[str(at)], one.errors) for at, one in enumerate(self._values)), *self.accounts]
+        keys = self.keys.fill_null("").with_columns(any=True)
+        known = [sound(keys[str(at)], one.errors) for at, one in enumerate(self._values)]
         place = frame.select(place=self._work.places().fill_null("a record"))
         missing = pl.DataFrame([*(keep(key, frame[STATE] != State.BLIND) for key in known), keys["any"], *place])
         missing, culprits = missing.filter(is_missing), []
@@ -72,11 +66,8 @@ class Groups:
             on = [key for key, is_known in zip(keys.columns, pattern, strict=True) if is_known]
             lost = some.select(*on, "place").unique(on, keep="first")
             culprits.append(keys.join(lost, on=on, how="left", maintain_order="left")["place"])
-            if not set(on) & set(self.keys.columns) and (culprits[-1].is_not_null() & self.members).any():
-                whose = " of its account" * (on != ["any"])
-                self._work.error(
-                    f"{self._work.step.name} held every group{whose} back: {lost['place'][0]} may belong to any."
-                )
+            if on == ["any"] and self.members.any():
+                self._work.error(f"{self._work.step.name} held every group back: {lost['place'][0]} may belong to any.")
         culprit = pl.select(pl.min_horizontal(culprits)).to_series()
         is_held = culprit.is_not_null() & self.members & self.has_key
         return complain(is_held, "Its group is not whole: ", culprit, " could not be loaded.")

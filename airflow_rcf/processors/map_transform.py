@@ -1,7 +1,7 @@
 """Renames, tags, expands and derives."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 import polars as pl
@@ -126,7 +126,7 @@ class MapTransform(Evaluating, RowProcessor):
             records[name] = value
         evaluator = self.evaluator(records, work)
         if self.record_type_mappings:
-            self._tag(records, evaluator)
+            self._tag(records, evaluator, work)
         if self.record_expansions:
             self._expand(records, evaluator)
         needs = work.step.output_needs.get("default", frozenset())
@@ -140,10 +140,13 @@ class MapTransform(Evaluating, RowProcessor):
             self._keep_places(records, old_order)
         return records
 
-    def _tag(self, records: Records, evaluator: Evaluator) -> None:
-        matches, errors = _first_matches(evaluator, [one.condition for one in self.record_type_mappings])
-        for one, rows in zip(self.record_type_mappings, matches, strict=True):
-            doubts = evaluator.doubts(one.condition, rows) if fold(one.record_type) in FILTERED_TYPES else None
+    def _tag(self, records: Records, evaluator: Evaluator, work: Work) -> None:
+        conditions = [one.condition for one in self.record_type_mappings]
+        matches, errors = _first_matches(evaluator, conditions)
+        quantities = work.step.demands.before(self._sources.fields_behind).quantities
+        for at, (one, rows) in enumerate(zip(self.record_type_mappings, matches, strict=True)):
+            why = one.condition or _none_of(conditions[:at])
+            doubts = evaluator.doubts(why, rows, quantities) if fold(one.record_type) in FILTERED_TYPES else None
             if doubts is not None:
                 errors, rows = first_of(errors, doubts), rows & doubts.is_null()
             records.tag(one.record_type, rows)
@@ -169,6 +172,11 @@ class MapTransform(Evaluating, RowProcessor):
         placed = dict.fromkeys(filter(None, (records.find(new_names.get(fold(name), name)) for name in old_order)))
         first = pl.selectors.by_name(*placed)
         records.frame = records.frame.select(first, ~first)
+
+
+def _none_of(conditions: list[Node | None]) -> Node | None:
+    denials = [Node("not", "", (condition,)) for condition in conditions if condition]
+    return reduce(lambda left, right: Node("and", "", (left, right)), denials) if denials else None
 
 
 def _first_matches(evaluator: Evaluator, conditions: list[Node | None]) -> tuple[list[pl.Series], Errors]:

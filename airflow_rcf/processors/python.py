@@ -19,7 +19,7 @@ from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.onward import account_fields
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.names import FieldName
+from airflow_rcf.settings.names import FieldName, fold
 
 RECORD_FIELD = "_Record"
 _Answer = tuple[pl.Series, dict[str, Value]]
@@ -64,28 +64,32 @@ class Python(RowProcessor):
         given = records.frame.select(pl.int_range(pl.len()).alias(RECORD_FIELD))
         given = given.with_columns(records[name].data.alias(name) for name in names)
         rows, result = self._ask(given.filter(records.live))
-        absent, told = self._ask_about_absent(records, given, names, work)
+        absent, told = self._ask_about_absent(records, given, names, (rows, result), work)
         made, traced = self._made(records, rows, result, names), self._made(records, absent, told, names)
         rest = records.where(~_among(records, pl.concat([rows, absent])))
         rest.filter_out(rest.live)
         self._forget(rest, [*names, *result, *told], made, work)
         return work.records(stack([part.frame for part in (made, traced, rest) if len(part)]))
 
-    def _ask_about_absent(self, records: Records, given: pl.DataFrame, names: list[str], work: Work) -> _Answer:
+    def _ask_about_absent(
+        self, records: Records, given: pl.DataFrame, names: list[str], live: _Answer, work: Work
+    ) -> _Answer:
         """What the function makes of the rows that are not live, so that each holds back only its own portfolio.
 
-        The live rows go too, and their results are dropped: a row's account may come from the row above it.
+        The live rows go too, since a row's account may come from the row above it. If that changes theirs, all is
+        in doubt.
         """
         errors = first_of(*(records[name].errors for name in names))
         is_readable = ~records.is_blind if errors is None else ~records.is_blind & errors.is_null()
         is_absent = is_readable & ~records.live
-        rows, result = self._ask(given.clear())
-        if is_absent.any() and account_fields(work):
+        if is_absent.any() and (accounts := {fold(name) for name in account_fields(work)}):
             with suppress(Exception):  # it need not cope with a row that failed
-                rows, result = self._ask(given.filter(is_readable))
-        is_told = is_absent.gather(rows) & rows.is_unique()
-        told = {name: Value(value.data.filter(is_told)) for name, value in result.items() if name != ERROR_FIELD}
-        return rows.filter(is_told), told
+                rows, result = answer = self._ask(given.filter(is_readable))
+                if _accounts(answer, accounts, records.live).equals(_accounts(live, accounts, records.live)):
+                    is_told = is_absent.gather(rows) & rows.is_unique()
+                    result.pop(ERROR_FIELD, None)
+                    return rows.filter(is_told), {name: Value(one.data.filter(is_told)) for name, one in result.items()}
+        return self._ask(given.clear())
 
     def _ask(self, given: pl.DataFrame) -> _Answer:
         result = self._call(given) if given.height else {RECORD_FIELD: Value(pl.Series(dtype=pl.String))}
@@ -131,6 +135,12 @@ class Python(RowProcessor):
             if name not in work.step.hints.values():
                 rest[name] = rest[name].failing(unknown)
         rest.drop([name for name in rest.names if len(made) and not made.find(name)])
+
+
+def _accounts(answer: _Answer, folded: set[str], among: pl.Series) -> pl.DataFrame:
+    rows, result = answer
+    texts = {name: value.text for name, value in result.items() if fold(name) in folded}
+    return pl.DataFrame({RECORD_FIELD: rows, **texts}).filter(among.gather(rows))
 
 
 def _among(records: Records, rows: pl.Series) -> pl.Series:

@@ -80,9 +80,9 @@ class UpsertHoldings(PositionSink):
         return self.sort_key
 
     def demands(self) -> Demands:
-        return self.position_demands(
-            self.units, self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)
-        )
+        same = self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)
+        quantities = self.units.fields_read() if self.mode == "Set" else ()
+        return self.position_demands(self.units, *same) | Demands(quantities=tuple(quantities))
 
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
         values = self.portfolio_values(records, work)

@@ -67,7 +67,7 @@ class UpsertLegalEntities(EntitySink):
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A row that lacks the main identifier joins the first entity with which it shares another."""
         names, entity = self._identifiers, pl.col(_ENTITY)
-        if not names[1:]:
+        if not (self.any_identifier and names[1:]):
             return rows.with_columns(pl.col(names[0]).alias(_ENTITY))
         rows = rows.with_columns(pl.lit(None, pl.String).alias(_ENTITY))
         for at, name in enumerate(names):

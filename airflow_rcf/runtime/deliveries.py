@@ -70,8 +70,7 @@ class Watch:
                     sightings.append(look_in(opened[key], source))
                 is_late = day < self._today
                 if not (lack := _lack(sources, sightings)):
-                    # A marker with no date in its name is new each day, and an earlier day's data is not.
-                    entries = (entry for one in sightings for entry in (*one.data, *([] if is_late else one.markers)))
+                    entries = (entry for one in sightings for entry in (*one.data, *one.markers))
                     facts = (f"{entry.path}|{entry.modified.timestamp()}|{entry.size}" for entry in entries)
                     yield Delivery(day, is_late, frozenset(map(_checksum, facts)))
                 elif not is_late:
@@ -93,7 +92,9 @@ class Watch:
 
 
 def _patterns(sources: Iterable[FileSource]) -> list[tuple[int, str]]:
-    return list(enumerate(source.system.locate(source.path) for source in sources))
+    """Markers count too: today's must not vouch for half of an earlier day's files."""
+    paths = ((source.system.locate(source.path), source.system.marker_for(source.path)) for source in sources)
+    return [(at, path) for at, own in enumerate(paths) for path in own if path]
 
 
 def _lack(sources: Sequence[FileSource], sightings: Sequence[Sighting]) -> str | None:

@@ -1,7 +1,6 @@
 """Runs a whole dataflow in one process."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from airflow_rcf.flows.execution import perform, perform_together
 from airflow_rcf.flows.rows import RowProcessor
@@ -19,7 +18,7 @@ def run_all(
     wait_seconds: float = 0,
 ) -> Report:
     """With `fuses`, row-wise steps pass their batches along in memory. The result is the same."""
-    with suppress(RcfError):  # the step's receipt says why it stopped
+    try:
         for chain in _chains(run.steps) if fuses else ([step] for step in run.steps):
             on_start(chain)
             if wait_seconds:
@@ -28,6 +27,8 @@ def run_all(
                 perform_together(run, chain)
             else:
                 perform(run, chain[0])
+    except RcfError as error:  # the step's receipt says so too, unless the disk is full
+        return write_report(run, str(error))
     return write_report(run)
 
 

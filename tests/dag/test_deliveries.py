@@ -48,6 +48,12 @@ def test_a_marker_that_is_new_each_day_brings_back_no_earlier_one(look):
     assert [look(feed, 2, "02.csv", "done"), look(feed, 3, "03.csv", "done"), look(feed, 4, "done")] == [[2], [3], []]
 
 
+@pytest.mark.parametrize(("marker", "days"), [("done", [4]), ("FILEDATE:dd.done", [3, 4])])
+def test_only_a_marker_of_its_own_day_vouches_for_a_late_file(look, marker, days):
+    feed = pipeline(read("/FILEDATE:dd.csv", fileAvailabilityMarker=marker), write())
+    assert [look(feed, 3, "03.csv"), look(feed, 4, "04.csv", "done", "03.done", "04.done")] == [[], days]
+
+
 def test_a_file_with_no_date_is_never_taken_for_an_earlier_day_s(look):
     feed = pipeline(read("/FILEDATE:dd.csv"), read("/cash.csv"), write())
     assert [look(feed, 2), look(feed, 3, "02.csv", "cash.csv")] == [[], []]

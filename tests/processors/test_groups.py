@@ -3,36 +3,29 @@
 import pytest
 from harness import APPLE, csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
 
-ONCE = processor("Deduplication", keyFields=["Ref"], keep="Last")
-RENAME = processor("MapTransform", mappings=[{"source": "Account", "target": "Fund"}])
-ROUTES = {
-    "a resolver": [find_portfolios(), find_instruments(), load_trades()],
-    "a renamed account": [RENAME, find_portfolios(portfolioCodeSource="Fund"), find_instruments(), load_trades()],
-    "the sink's own look-up": [find_instruments(), load_trades(portfolioScope="Fund", portfolioCodeSource="Account")],
-}
+BOOKING = (find_portfolios(), find_instruments(), load_trades())
+LATEST = processor("Deduplication", keyFields=["Ref"], keep="Last")
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_another_clients_row_never_quietly_takes_the_place_of_ours(desk, route):
-    definition = pipeline(read(), ONCE, *ROUTES[route])
-    run = desk.run(definition, trades(("A", 1, "OTHER"), ("A", 2, "growth"), ("A", 3)))
-    assert (run.status, desk.traded) == ("Completed", {"A": 3})
-    run = desk.run(definition, trades(("B", 4), ("B", 5, "OTHER"), ("C", 6)))
-    assert (run.status, list(run.failures)) == ("Errored", [2])
-    assert "/in.csv:3" in run.failures[2]
-    assert "Add Account to keyFields" in run.failures[2]
+def test_a_correction_may_move_a_trade_to_another_account(desk):
+    run = desk.run(pipeline(read(), LATEST, *BOOKING), trades(("A", 1), ("A", 2, "INCOME")))
+    assert (run.status, [row["code"] for row in desk.table("transactions")]) == ("Completed", ["INCOME"])
 
 
-@pytest.mark.parametrize(("account", "traded"), [("OTHER", {"A": 1}), ("GROWTH", {}), ("", {})])
-def test_a_lost_version_holds_back_only_what_may_be_its_own_account(desk, account, traded):
+@pytest.mark.parametrize("account", ["GROWTH", "GR0WTH", ""])
+def test_no_version_loads_if_a_later_one_is_lost(desk, account):
     check = processor("DQCheck", rules=[{"check": "Required", "field": "Qty"}])
-    desk.run(pipeline(read(), check, ONCE, *ROUTES["a resolver"]), trades(("A", 1), ("A", "", account)))
-    assert desk.traded == traded
+    run = desk.run(pipeline(read(), check, LATEST, *BOOKING), trades(("A", 1), ("A", "", account)))
+    assert (run.counts["pending"], desk.traded) == (1, {})
 
 
-def test_one_portfolios_row_does_not_quietly_take_the_place_of_anothers(desk):
-    definition = pipeline(read(), find_portfolios(), ONCE, find_instruments(), load_trades())
-    assert desk.run(definition, trades(("A", 1), ("A", 2, "INCOME"))).counts == {"loaded": 1, "failed": 1}
+def test_an_amount_made_from_a_sum_needs_its_other_parts_to_agree(desk):
+    total = processor("Aggregate", keyFields=["Ref"], sumFields=["Qty"])
+    worth = processor("MapTransform", valueSources=[{"name": "Worth", "mathematicalExpression": "Qty * Px"}])
+    steps = [total, worth, *BOOKING[:2], load_trades(totalConsiderationAmountSource="Worth")]
+    fills = [("A", "GROWTH", APPLE, "2026-03-02", 2, price) for price in (5, 6)]
+    run = desk.run(pipeline(read(), *steps), csv("Ref,Account,Isin,Day,Qty,Px", *fills))
+    assert (desk.traded, "differ in Px" in run.said) == ({}, True)
 
 
 @pytest.mark.parametrize(

@@ -32,3 +32,9 @@ def test_a_persisted_flow_needs_no_earlier_one(desk):
     (part,) = run.receipt(last).flows["default"].parts
     run.store.remove(run.folder_of(source))
     assert read_part(run.store, part, None).select("Ref", pl.col("Qty").cast(int)).rows() == [("T1", 2), ("T2", 14)]
+
+
+def test_columns_with_any_name_wait_on_disk_and_come_back(desk, monkeypatch):
+    monkeypatch.setattr("airflow_rcf.flows.staging._CELLS_IN_MEMORY", 1)
+    desk.run(pipeline(read(), write()), "*,^a$,self,^.*$\n1,x,same,p\n2,x,same,q\n")
+    assert [list(row.values()) for row in desk.exported()] == [["1", "x", "same", "p"], ["2", "x", "same", "q"]]

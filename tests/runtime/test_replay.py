@@ -160,8 +160,17 @@ def test_a_cell_that_was_retyped_is_taken(desk, old, new, action):
     assert desk.exported()[0]["Note"] == new
 
 
-@pytest.mark.parametrize(("old", "new"), [("1234567.891234", "1234567.891"), ("123456789012", "1,23457E+11")])
-def test_a_number_that_a_spreadsheet_rounded_loads_nothing(desk, old, new):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("1234567.891234", "1234567.891"),
+        ("123456789012", "1,23457E+11"),
+        ("-123456789012", "-1.23457E+11"),
+        ("MAR26", "Mar-26"),
+        ("10-25", "25-Oct"),
+    ],
+)
+def test_a_cell_that_a_spreadsheet_damaged_loads_nothing(desk, old, new):
     run = resaved(desk, old, new)
     assert (run.status, "Put it back" in run.said) == ("Errored", True)
 
