@@ -1,9 +1,7 @@
 """A DAG for each definition in a folder."""
 
-import gc
 import logging
-from collections.abc import Iterator, MutableMapping
-from contextlib import contextmanager
+from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from airflow_rcf.dag.catalogue import Listing, catalogue
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place, quoted
+from airflow_rcf.settings.garbage import no_collection
 
 log = logging.getLogger(__name__)
 
@@ -28,22 +27,10 @@ def load_dataflows(folder: str | Path, namespace: MutableMapping[str, Any], **da
     if not root.is_dir():
         raise NotADirectoryError(f"There is no folder of definitions at {root}.")
     wanted = get_parsing_context().dag_id
-    with _without_sweeping():
+    with no_collection():
         for listing in catalogue(root):
             if wanted in (None, listing.dag_id, listing.dag_id + WATCHER):
                 namespace.update({f"dag {dag.dag_id}": dag for dag in _dags(listing, root, dag_arguments)})
-
-
-@contextmanager
-def _without_sweeping() -> Iterator[None]:
-    """Nearly all that a parse makes is kept, so the garbage collector would spend a sixth of the time in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def load_listed(listing: Listing) -> Dataflow:

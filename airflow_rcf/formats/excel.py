@@ -20,9 +20,9 @@ from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.formats.archives import DAMAGED, allowance, too_large
 from airflow_rcf.formats.contract import BATCH, FAULT, LINE, Request
 from airflow_rcf.formats.header import Header, no_header
-from airflow_rcf.formats.nested import no_collection
 from airflow_rcf.formats.table import WIDTH, TableParser
 from airflow_rcf.settings.errors import RcfError, Stop, quoted
+from airflow_rcf.settings.garbage import no_collection
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import fold
 

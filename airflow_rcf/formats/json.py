@@ -14,10 +14,11 @@ from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.formats.contract import BATCH, FAULT, LINE, CutOff, Request, Writer
 from airflow_rcf.formats.json_decoding import CLASH, UNREADABLE, decode, decode_marking_clashes, take_clash
 from airflow_rcf.formats.json_text import json_object, json_value
-from airflow_rcf.formats.nested import DEEPEST, Numeral, members, no_collection
+from airflow_rcf.formats.nested import DEEPEST, Numeral, members
 from airflow_rcf.formats.text import LARGEST, TextParser, refuse_if_large
 from airflow_rcf.formats.tree import Ancestors, TreeParser
 from airflow_rcf.settings.errors import Stop
+from airflow_rcf.settings.garbage import no_collection
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import fold
 

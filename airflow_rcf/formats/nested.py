@@ -1,8 +1,6 @@
 """Nested objects as flat records. JSON, XML, APIs and document stores all go through this."""
 
-import gc
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import date
 from itertools import chain, repeat
 from types import NoneType
@@ -103,18 +101,6 @@ class Nesting(Sets):
         sets = pl.DataFrame({"row": rows.set_sorted(), "text": texts}).group_by("row", maintain_order=True)
         joined = sets.agg(text.fill_null(""), filled=text.count() > 0)
         return joined.select(pl.when("filled").then(text.list.join(self.set_delimiter))).to_series()
-
-
-@contextmanager
-def no_collection() -> Iterator[None]:
-    """Parsing makes no cycles, and looking for them among its objects would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _keys(objects: Sequence[dict[str, Any]]) -> Collection[str]:

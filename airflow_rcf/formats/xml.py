@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import polars as pl
 
 from airflow_rcf.formats.contract import LINE, CutOff, Request
-from airflow_rcf.formats.nested import OWN_VALUE, no_collection
+from airflow_rcf.formats.nested import OWN_VALUE
 from airflow_rcf.formats.text import Encoding
 from airflow_rcf.formats.tree import TreeParser
 from airflow_rcf.settings.errors import Stop, nearest
+from airflow_rcf.settings.garbage import no_collection
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import fold
 
