@@ -27,7 +27,7 @@ def run(folder: Path, quick: bool) -> None:
             job.rcf(),
             job.operators(),
             *peers(job),
-            runs=1 if quick or count > 1_000_000 else 3,
+            runs=1 if quick else 3,
         )
     race("Starting", Contender("rcf --help", [RCF, "--help"]), Contender("rcf check", [RCF, "check", job.define(JOB)]))
     if not quick:
