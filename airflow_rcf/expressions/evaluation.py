@@ -31,7 +31,7 @@ class Evaluator:
     maps: Mapping[str, Lookup] = field(default_factory=dict)
     """By folded name."""
     warn: Callable[[Errors], None] = lambda messages: None
-    _is_strict: bool = False
+    is_strict: bool = False
     """Whether it is an error to ask if an empty value is above or below another."""
     _in_use: pl.Series | None = None
     """The rows that took the branch being worked out. Only they are warned."""
@@ -42,6 +42,8 @@ class Evaluator:
             return Truth(self.fields.flags(True))
         left, *rest = node.children or (node,)
         match node.kind:
+            case "or" | "and" if self.is_strict:
+                return _settled_by_either(self.test(left), node.kind, self.test(rest[0]))
             case "or":
                 return self.test(left).or_else(self.test(rest[0]))
             case "and":
@@ -63,7 +65,7 @@ class Evaluator:
                 equal = self._is_among(rest[0], [left]) if left.kind in LITERALS else self._is_among(left, rest)
                 return equal if node.text == "eq" else equal.negated()
             case "compare":
-                a, b = (one.required() if self._is_strict else one for one in map(self.value, node.children))
+                a, b = (one.required() if self.is_strict else one for one in map(self.value, node.children))
                 return orders(a, node.text, b)
         return is_true(self.value(node))
 
@@ -97,24 +99,17 @@ class Evaluator:
     def within(self, rows: pl.Series) -> "Evaluator":
         return replace(self, _in_use=rows if self._in_use is None else self._in_use & rows)
 
+    def strictly(self, fields: Fields) -> "Evaluator":
+        return Evaluator(fields, self.maps, is_strict=True)
+
+    def lacking(self, names: Iterable[str]) -> pl.Series:
+        """The rows in which any of these fields is empty."""
+        return reduce(or_, (self.fields[name].is_empty for name in names), self.fields.flags(False))
+
     def doubts(self, condition: Node | None, holds: pl.Series, needed: Iterable[str]) -> Errors:
         """Where a `needed` field is empty, and a condition holds only because an empty value has no order."""
-        holds &= reduce(or_, (self.fields[name].is_empty for name in needed), self.fields.flags(False))
-        if condition is None or not holds.any():
-            return None
-        strict = replace(self, _is_strict=True, warn=lambda messages: None)
-        errors = only(strict.test(condition).errors, holds)
-        return None if errors is None else only(errors, ~strict._is_surely(True, condition))
-
-    def _is_surely(self, result: bool, node: Node) -> pl.Series:
-        """Either side of `and` or `or` may settle it, whatever the other lacks."""
-        if node.kind == "not":
-            return self._is_surely(not result, node.children[0])
-        if node.kind in ("and", "or"):
-            left, right = (self._is_surely(result, side) for side in node.children)
-            return left & right if (node.kind == "and") == result else left | right
-        truth = self.test(node)
-        return truth.holds if result else truth.fails
+        holds &= self.lacking(needed)
+        return only(self.strictly(self.fields).test(condition).errors, holds) if holds.any() else None
 
     def _is_among(self, subject: Node, items: list[Node]) -> Truth:
         value = self.value(subject)
@@ -179,3 +174,11 @@ class Evaluator:
             text = pl.lit(value.text).str.replace_all(old.text, pl.lit(swapped.text).fill_null(""), literal=True)
             value = value.with_text(pl.select(text).to_series()).failing(swapped.errors)
         return value
+
+
+def _settled_by_either(left: Truth, kind: str, right: Truth) -> Truth:
+    """Either side of `and` or `or` may settle it, whatever the other lacks."""
+    if kind == "and":
+        return _settled_by_either(left.negated(), "or", right.negated()).negated()
+    holds = left.holds | right.holds
+    return Truth(holds, only(first_of(left.errors, right.errors), ~holds))

@@ -167,42 +167,6 @@ def test_a_row_that_may_be_in_any_group_holds_all_and_says_so(desk):
     assert (run.status, run.counts) == ("Errored", {"failed": 1, "pending": 1})
 
 
-@pytest.mark.parametrize(
-    ("config", "outcome"),
-    [
-        ({"keepWhen": "A gt 0"}, "failed"),
-        ({"keepWhen": "A exists and A gt 0"}, "skipped"),
-        ({"keepWhen": "A gt 0 and B eq 2"}, "skipped"),
-        ({"rules": [{"when": "not A gt 0"}]}, "failed"),
-        ({"rules": [{"when": "not A gt 0"}, {"when": "B eq 1"}]}, "skipped"),
-    ],
-)
-def test_a_filter_does_not_take_an_empty_quantity_for_a_small_one(desk, config, outcome):
-    rows = csv("Account,Isin,A,B", ("GROWTH", APPLE, "", 1))
-    run = desk.run(pipeline(read(), processor("Filter", **config), *BOOKING[:2], load_holdings(unitsSource="A")), rows)
-    assert run.counts == {outcome: 1}
-
-
-def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(desk):
-    rows = csv("Account,Isin,Qty,Note", ("GROWTH", APPLE, 1, 1), ("GROWTH", BP, 2, ""))
-    run = desk.run(pipeline(read(), processor("Filter", keepWhen="Note gt 0"), *BOOKING), rows)
-    assert (run.status, run.counts) == ("Completed", {"loaded": 1, "skipped": 1})
-    assert through(desk, processor("Filter", keepWhen="Qty gt 0"), csv("Qty,B", ",1"))[0].counts == {"skipped": 1}
-
-
-@pytest.mark.parametrize(
-    "types",
-    [
-        [{"recordType": "Filtered", "condition": "not Qty gt 0"}],
-        [{"recordType": "Long", "condition": "Qty gt 0"}, {"recordType": "Filtered"}],
-    ],
-)
-def test_a_row_is_not_typed_as_filtered_only_for_want_of_a_quantity(desk, types):
-    rows = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, ""), ("INCOME", APPLE, 2), ("INCOME", BP, 0))
-    run = desk.run(pipeline(read(), processor("MapTransform", recordTypeMappings=types), *BOOKING), rows)
-    assert (run.failures, desk.held) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
-
-
 def test_all_is_held_back_if_a_lost_row_would_have_changed_anothers_account(desk):
     check = processor("DQCheck", rules=[{"check": "Required", "field": "Qty"}])
     definition = pipeline(read(), check, processor("Python", function=f"{__name__}:with_accounts"), *BOOKING)

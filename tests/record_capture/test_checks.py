@@ -127,6 +127,15 @@ def test_a_row_is_not_skipped_for_a_quantity_that_is_missing(feed, cases, is_fil
     assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
 
 
+def test_a_row_is_not_skipped_by_a_flag_that_rests_on_a_missing_quantity(feed):
+    cases = [{"Condition": 'QtyValue gt "0"', "Result": "Y"}, {"Condition": "", "Result": "N"}]
+    check = feed.check("Open", ('IsOpen eq "Y"', "Pass"), ("", "SkipSilently"))
+    mapping = feed.mapping([{"Name": "IsOpen", "LogicalExpressions": cases}], holdings={"Filter": [check]})
+    rows = feed.rows(("G", APPLE, 5), ("G", BP, ""), ("I", APPLE, 3), ("I", BP, 0))
+    outcome = feed.run(feed.spec("Holdings", MaxIngestionFailures=5), mapping, rows)
+    assert (outcome.failures, feed.desk.held) == ({3: "QtyValue is empty."}, {("INCOME", APPLE): 3})
+
+
 @pytest.mark.parametrize(
     "checks",
     [
