@@ -24,7 +24,7 @@ from airflow_rcf.runtime.stores import configured_store
 from airflow_rcf.settings.errors import Stop, Transient
 
 _PROBLEMS_LOGGED = 50
-_UNHEARD = "The dataflow completed with failed or flagged records, and the mail about them could not be sent. "
+_UNHEARD = "The dataflow completed with records that did not load, and the mail about them could not be sent. "
 _GRAPH_CHANGED = (
     "The definition's processors or flows were changed during this run. Clear the whole run to start again."
 )

@@ -54,13 +54,17 @@ class Ending:
         return "Errored" if self.has_failed else "Completed"
 
     @property
+    def _unloaded(self) -> dict[str, int]:
+        counts = {"failed": self.counts.get("failed"), "flagged": self.flagged, "pending": self.counts.get("pending")}
+        return {name: count for name, count in counts.items() if count}
+
+    @property
     def needs_attention(self) -> bool:
-        return self.has_failed or bool(self.flagged or self.counts.get("failed"))
+        return self.has_failed or bool(self._unloaded)
 
     @property
     def headline(self) -> str:
-        faults = {"failed": self.counts.get("failed"), "flagged": self.flagged}
-        counted = "".join(f", {count:,} {name}" for name, count in faults.items() if count)
+        counted = "".join(f", {count:,} {name}" for name, count in self._unloaded.items())
         return f"{self.dataflow} for {self.dates.run_date}: {self.status}{counted}"
 
     @property

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 from fixtures._servers import free_port
-from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
+from harness import APPLE, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
 from airflow_rcf.flows.execution import perform
 from airflow_rcf.runtime.mailing import announce, announce_late
@@ -56,6 +56,17 @@ def test_a_completed_run_mails_the_definitions_recipients_only_about_bad_records
     announce(run, run_all(run), "")
     assert [mail["Subject"] for mail in smtp.sent_to(f"own-{me}")] == subjects
     assert smtp.sent_to(me) == []
+
+
+def test_records_that_wait_are_mailed_even_if_none_of_ours_failed(desk, smtp, me):
+    check = processor("DQCheck", rules=[{"check": "GreaterThan", "field": "Qty", "value": "0"}])
+    deduplicate = processor("Deduplication", keyFields=["Ref"])
+    desk.put({"in.csv": trades(("T1", 5), ("T2", 5), ("T2", 0, "OTHERS", APPLE))})
+    run = desk.start(pipeline(read(), check, deduplicate, *STEPS[1:]))
+    announce(run, run_all(run), "")
+    (mail,) = smtp.sent_to(me)
+    assert mail["Subject"] == "feed for 2026-03-02: Completed, 1 pending"
+    assert "/in.csv:3: Its group is not whole: /in.csv:4 could not be loaded." in mail.get_content()
 
 
 def test_no_secret_is_mailed_and_a_long_list_is_cut_short(desk, smtp, me, monkeypatch):
