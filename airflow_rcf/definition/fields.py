@@ -98,9 +98,8 @@ def _set_needs(steps: list[Step], by_key: dict[str, Step]) -> None:
         for later in () if step.processor.is_source else step.output_needs.values():
             step.input_needs = _union(step.input_needs, later)
         onward = Demands() if step.processor.is_source else step.demands
-        sieves = Demands(sieves=tuple(step.processor.filters_by()) if onward.quantities else ())
         for link in step.inputs:
-            by_key[link.step].demands |= onward.before(step.processor.made_from) | step.processor.demands() | sieves
+            by_key[link.step].demands |= onward.before(step.processor.made_from) | step.processor.demands()
             needs[link] = _union(needs.get(link, frozenset()), step.input_needs)
 
 

@@ -16,13 +16,18 @@ from airflow_rcf.expressions.maps import Lookup, positions
 from airflow_rcf.expressions.numbers import NUMBER, TOO_LARGE, plain_number
 from airflow_rcf.expressions.syntax import LITERALS, TESTS, Node
 from airflow_rcf.expressions.values import Value, choose, first_filled, join
-from airflow_rcf.settings.names import fold
+from airflow_rcf.settings.names import Given, fold
 
 _TEXT_FUNCTIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "toupper": lambda text: text.str.to_uppercase(),
     "tolower": lambda text: text.str.to_lowercase(),
     "trim": lambda text: text.str.strip_chars(),
 }
+
+
+class _Doubted(Fields):
+    def __getitem__(self, name: str | Given) -> Value:
+        return (value := super().__getitem__(name)).failing(value.doubts)
 
 
 @dataclass
@@ -99,8 +104,9 @@ class Evaluator:
     def within(self, rows: pl.Series) -> "Evaluator":
         return replace(self, _in_use=rows if self._in_use is None else self._in_use & rows)
 
-    def strictly(self, fields: Fields) -> "Evaluator":
-        return Evaluator(fields, self.maps, is_strict=True)
+    def strictly(self) -> "Evaluator":
+        """An evaluator of a copy of the fields, as they are now."""
+        return Evaluator(_Doubted(self.fields.frame), self.maps, is_strict=True)
 
     def lacking(self, names: Iterable[str]) -> pl.Series:
         """The rows in which any of these fields is empty."""
@@ -109,7 +115,7 @@ class Evaluator:
     def doubts(self, condition: Node | None, holds: pl.Series, needed: Iterable[str]) -> Errors:
         """Where a `needed` field is empty, and a condition holds only because an empty value has no order."""
         holds &= self.lacking(needed)
-        return only(self.strictly(self.fields).test(condition).errors, holds) if holds.any() else None
+        return only(self.strictly().test(condition).errors, holds) if holds.any() else None
 
     def _is_among(self, subject: Node, items: list[Node]) -> Truth:
         value = self.value(subject)

@@ -1,4 +1,4 @@
-"""A batch of records as named values. Errors and twins ride in hidden columns beside their field."""
+"""A batch of records as named values. Errors, twins and doubts ride in hidden columns beside their field."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -13,7 +13,7 @@ from airflow_rcf.settings.names import Given, fold
 
 HIDDEN = "rcf:"
 SPELLING = "rcf:spelling"
-ERROR, TWIN = "rcf:error:", "rcf:number:"
+ERROR, TWIN, DOUBT = _BESIDE = "rcf:error:", "rcf:number:", "rcf:doubt:"
 
 
 def column(name: str) -> pl.Expr:
@@ -37,7 +37,7 @@ def find_field(name: str, names: Collection[str]) -> str | None:
 
 def columns_for(columns: Iterable[str], folded: Collection[str] | None) -> list[str]:
     """The columns that hold these fields, and those that every record has. None stands for all fields."""
-    owners = {name: name.removeprefix(ERROR).removeprefix(TWIN) for name in columns}
+    owners = {name: name.removeprefix(ERROR).removeprefix(TWIN).removeprefix(DOUBT) for name in columns}
     return [
         name for name, owner in owners.items() if folded is None or owner.startswith(HIDDEN) or fold(owner) in folded
     ]
@@ -72,23 +72,23 @@ class Fields:
             return self[name.text] if name.is_field else self.constant(name.text)
         if name not in self._values:
             found = self.find(name)
-            data, errors, twin = (self._column(f"{prefix}{found}") if found else None for prefix in ("", ERROR, TWIN))
+            data, errors, twin, doubts = (self._column(prefix + found) if found else None for prefix in ("", *_BESIDE))
             data = repeat(None, len(self), pl.String) if data is None else data
-            self._values[name] = Value(data, errors, twin, self._column(SPELLING), name)
+            self._values[name] = Value(data, errors, twin, self._column(SPELLING), name, doubts)
         return self._values[name]
 
     def __setitem__(self, name: str, value: Value) -> None:
         old = self.find(name)
         frame = self._frame
         if old is not None:
-            frame = frame.drop(cs.by_name(ERROR + old, TWIN + old, require_all=False)).rename({old: name})
+            frame = frame.drop(cs.by_name([prefix + old for prefix in _BESIDE], require_all=False)).rename({old: name})
             self._values = {key: kept for key, kept in self._values.items() if fold(key) != fold(name)}
-        columns = {name: value.data, ERROR + name: value.errors, TWIN + name: value.twin}
+        columns = {name: value.data, ERROR + name: value.errors, TWIN + name: value.twin, DOUBT + name: value.doubts}
         self._frame = frame.with_columns(data.alias(key) for key, data in columns.items() if data is not None)
 
     def drop(self, names: Iterable[str]) -> None:
         found = list(filter(None, map(self.find, names)))
-        columns = {prefix + name for name in found for prefix in ("", ERROR, TWIN)}
+        columns = {prefix + name for name in found for prefix in ("", *_BESIDE)}
         if columns:
             self._frame = self._frame[[name for name in self._frame.columns if name not in columns]]
             self._values = {key: kept for key, kept in self._values.items() if fold(key) not in map(fold, found)}
@@ -115,7 +115,7 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         for name in names:
             first = spellings.setdefault(fold(name), name)
             if first not in names and first not in renames.values():
-                renames |= {prefix + name: prefix + first for prefix in ("", ERROR, TWIN)}
+                renames |= {prefix + name: prefix + first for prefix in ("", *_BESIDE)}
         aligned.append(frame.rename(renames, strict=False))
     numbers = {name for frame in aligned for name, dtype in frame.schema.items() if dtype == NUMBER}
     aligned = [_empty_as_numbers(frame, numbers) for frame in aligned]

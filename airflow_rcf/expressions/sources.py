@@ -102,7 +102,8 @@ class ValueSource(Settings):
                 used = f' {self.name} takes its default, "{self.default_value}".'
                 evaluator.warn(complain(value.errors.is_not_null(), value.errors, used))
             value = choose([(value.is_empty, fields.constant(self.default_value))], value)
-        return value.failing(base.errors) if evaluator.is_strict else value  # a default settles no doubt
+        is_doubtable = evaluator.is_strict and (self.logical_expressions or self.expression)
+        return value.failing(base.errors) if is_doubtable else value  # a default settles no doubt
 
     def _base(self, evaluator: Evaluator, sources: Collection[str]) -> Value:
         match self._bases:

@@ -22,8 +22,6 @@ class Demands:
     """Whether a resent file must still be told from its original."""
     quantities: tuple[str, ...] = ()
     """Fields that give a holding's units to a Set, which zeroes the holding if its record is filtered out."""
-    sieves: tuple[str, ...] = ()
-    """Fields that decide whether a record on its way to a Set is filtered out."""
 
     def __or__(self, other: "Demands") -> "Demands":
         return Demands(
@@ -32,7 +30,6 @@ class Demands:
             _distinct(self.cancels + other.cancels),
             self.files_apart or other.files_apart,
             _distinct(self.quantities + other.quantities),
-            _distinct(self.sieves + other.sieves),
         )
 
     def before(self, made_from: Callable[[str], list[str]]) -> "Demands":
@@ -44,10 +41,8 @@ class Demands:
         ]
         same = [*self.same, *(name for test in self.cancels if test not in cancels for name in test.fields_read())]
         filled = (sources[0] for sources in map(made_from, self.filled) if len(sources) == 1)
-        behind, quantities, sieves = (
-            _distinct(chain(*map(made_from, names))) for names in (same, self.quantities, self.sieves)
-        )
-        return Demands(behind, _distinct(filled), tuple(cancels), self.files_apart, quantities, sieves)
+        behind, quantities = (_distinct(chain(*map(made_from, names))) for names in (same, self.quantities))
+        return Demands(behind, _distinct(filled), tuple(cancels), self.files_apart, quantities)
 
 
 def _distinct(items: Iterable[Item]) -> tuple[Item, ...]:

@@ -94,10 +94,6 @@ class Processor(Settings):
     def demands(self) -> Demands:
         return Demands()
 
-    def filters_by(self) -> list[str]:
-        """The fields of its input that decide which records it filters out."""
-        return []
-
     def offers(self, hints: Mapping[str, str]) -> Mapping[str, str]:
         """Defaults for the processors after it, such as the field in which it leaves the LUID."""
         return {}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.expressions.comparisons import is_true
-from airflow_rcf.expressions.errors import Errors
+from airflow_rcf.expressions.comparisons import Truth, is_true
+from airflow_rcf.expressions.errors import Errors, only
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.flows.columns import ANY_TYPE, CAUSE, FILTERED, LEG, STATE, TYPE, State
 from airflow_rcf.flows.ledger import Kind, Ledger
@@ -55,7 +55,9 @@ class Records(Fields):
 
     def honour_filtered_field(self) -> None:
         if self.find(FILTERED_FIELD):
-            truth = is_true(self[FILTERED_FIELD])
+            value = self[FILTERED_FIELD]
+            truth = is_true(value)
+            truth = Truth.of(truth.holds, truth.errors, only(value.doubts, truth.holds))
             self.fail(truth.errors)
             self.filter_out(truth.holds)
 

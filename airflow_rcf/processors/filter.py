@@ -35,9 +35,6 @@ class Filter(Evaluating, RowProcessor):
         if self.keep_when is None:
             self.require(reading, 'or "keepWhen"', "rules")
 
-    def filters_by(self) -> list[str]:
-        return self.reads()
-
     def apply(self, records: Records, work: Work) -> Records:
         evaluator, doubts = self.evaluator(records, work), []
         unkept = [SkipRule.model_construct(when=Node("not", "", (self.keep_when,)))] if self.keep_when else []

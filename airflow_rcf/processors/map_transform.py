@@ -1,6 +1,7 @@
 """Renames, tags, expands and derives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Literal
 
@@ -8,12 +9,10 @@ import polars as pl
 
 from airflow_rcf.expressions.errors import Errors, first_of, only
 from airflow_rcf.expressions.evaluation import Evaluator
-from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.expressions.sources import ValueSource, ValueSources
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.columns import ANY_TYPE, LABEL, TYPE
-from airflow_rcf.flows.demands import Demands
 from airflow_rcf.flows.records import FILTERED_FIELD, FILTERED_TYPES, Records
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.work import Work
@@ -115,16 +114,8 @@ class MapTransform(Evaluating, RowProcessor):
         return [*self._named_first, *(source.name for source in self.value_sources)]
 
     def made_from(self, name: str) -> list[str]:
-        return [self._old_name(field) for field in self._sources.fields_behind(name)]
-
-    def filters_by(self) -> list[str]:
-        types = self.record_type_mappings
-        has_filter = any(fold(one.record_type) in FILTERED_TYPES for one in types)
-        tested = [name for one in types for name in one.fields_read()] if has_filter else []
-        return [self._old_name(name) for name in (*tested, *self._sources.fields_behind(FILTERED_FIELD))]
-
-    def _old_name(self, name: str) -> str:
-        return next((str(one.source) for one in self.mappings if fold(one.new_name) == fold(name)), name)
+        old_names = {fold(one.new_name): str(one.source) for one in self.mappings}
+        return [old_names.get(fold(field), field) for field in self._sources.fields_behind(name)]
 
     def renames(self) -> Mapping[str, str]:
         kept = {fold(name) for name in self.writes()}
@@ -141,9 +132,7 @@ class MapTransform(Evaluating, RowProcessor):
             self._expand(records, evaluator)
         needs = work.step.output_needs.get("default", frozenset())
         own = {fold(FILTERED_FIELD), fold(self.row_identifier_field or "")}
-        given = Fields(records.frame)
-        self._sources.evaluate(evaluator, None if needs is None else needs | own)
-        self._doubt_sieves(given, evaluator, work.step.demands)
+        self._derive(evaluator, None if needs is None else needs | own, work.step.demands.quantities)
         if self.row_identifier_field:
             labels = records[self.row_identifier_field].trimmed.zip_with(~records.is_blind, records.frame[LABEL])
             records.frame = records.frame.with_columns(labels.alias(LABEL))
@@ -166,14 +155,16 @@ class MapTransform(Evaluating, RowProcessor):
             records.fail(errors)
             records.mark(TYPE, errors.is_not_null(), ANY_TYPE)
 
-    def _doubt_sieves(self, given: Fields, evaluator: Evaluator, demands: Demands) -> None:
-        """Before a Set, a value that filters records out fails if it takes an empty quantity for a small one."""
-        sieves = {*map(fold, (FILTERED_FIELD, *demands.sieves))} - {*map(fold, demands.quantities)}
-        names = [one.name for one in self.value_sources if fold(one.name) in sieves]
-        if names and (is_lacking := evaluator.lacking(demands.quantities)).any():
-            self._sources.evaluate(evaluator.strictly(given), sieves)
-            for name in names:
-                evaluator.fields[name] = evaluator.fields[name].failing(only(given[name].errors, is_lacking))
+    def _derive(self, evaluator: Evaluator, needed: Collection[str] | None, quantities: Sequence[str]) -> None:
+        """A record with no quantity for a Set gets doubts, so that no flag made here can filter it out as small."""
+        fields, strict = evaluator.fields, evaluator.strictly()
+        self._sources.evaluate(evaluator, needed)
+        if not (is_lacking := evaluator.lacking(quantities)).any():
+            return
+        self._sources.evaluate(strict, needed)
+        for name in (one.name for one in self.value_sources if fold(one.name) not in map(fold, quantities)):
+            if name in fields.frame and (doubts := only(strict.fields[name].errors, is_lacking)) is not None:
+                fields[name] = replace(fields[name], doubts=doubts)
 
     def _expand(self, records: Records, evaluator: Evaluator) -> None:
         matches, errors = _first_matches(evaluator, [one.when for one in self.record_expansions])

@@ -64,6 +64,7 @@ def flag(name, *cases, **more):
 
 
 IS_OPEN = flag("IsOpen", ("Qty gt 0", "Y"), defaultValue="N")
+RENAME = {"source": "IsOpen", "target": "Open"}
 CLOSED_IS_FILTERED = [{"recordType": "Filtered", "condition": "IsOpen eq 'N'"}]
 
 
@@ -75,6 +76,7 @@ CLOSED_IS_FILTERED = [{"recordType": "Filtered", "condition": "IsOpen eq 'N'"}]
         [derive(IS_OPEN, {"name": "_Filtered", "expression": "IsOpen eq 'N'"})],
         [derive(IS_OPEN), derive({"name": "_Filtered", "expression": "IsOpen eq 'N'"})],
         [derive(IS_OPEN), processor("Filter", keepWhen="IsOpen eq 'Y'")],
+        [derive(IS_OPEN), processor("MapTransform", mappings=[RENAME]), processor("Filter", keepWhen="Open eq 'Y'")],
         [derive(IS_OPEN), processor("MapTransform", recordTypeMappings=CLOSED_IS_FILTERED)],
     ],
 )
@@ -90,6 +92,9 @@ def test_a_flag_does_not_filter_a_row_out_only_for_want_of_a_quantity(desk, step
         [derive({"name": "_Filtered", "expression": "not (Qty gt 0 and Qty exists)"})],
         [derive(flag("_Filtered", (f"Isin eq '{BP}'", "true"), ("Qty gt 0", "false"), ("", "true")))],
         [derive(IS_OPEN, {"name": "_Filtered", "expression": f"Isin eq '{BP}'"})],
+        [derive(IS_OPEN), processor("Filter", keepWhen="IsOpen eq 'Y' and Qty exists")],
+        [derive(IS_OPEN), processor("Filter", rules=[{"when": "IsOpen eq 'N'"}, {"when": f"Isin eq '{BP}'"}])],
+        [derive({"name": "_Filtered", "expression": "Qty lt 0"}), processor("Filter", keepWhen="Qty exists")],
         [derive(IS_OPEN), derive({"name": "Qty", "expression": "Qty"}), processor("Filter", keepWhen="Qty exists")],
         [
             derive(flag("Qty", ("Qty gt 0", "Given")), {"name": "Given", "value": "1"}),
@@ -102,8 +107,10 @@ def test_a_flag_with_a_sound_reason_filters_out_a_row_with_no_quantity(desk, ste
     assert (run.status, run.counts) == ("Completed", {"loaded": 1, "skipped": 1})
 
 
-def test_a_flag_may_ask_which_of_two_columns_has_the_quantity(desk):
-    sources = {"name": "Qty", "expression": "Long - Short"}, {"name": "_Filtered", "expression": "Long gt 99"}
+def test_a_flag_keeps_its_value_for_a_row_that_is_not_filtered_out(desk):
+    sign = flag("Sign", ("Long gt 0", "1"), ("", "-1"))
+    units = {"name": "Qty", "expression": "coalesce(Long, Short) * Sign"}
+    steps = derive(sign), processor("Filter", keepWhen="Sign neq 0"), derive(units)
     rows = csv("Account,Isin,Long,Short", ("GROWTH", APPLE, 1, ""), ("GROWTH", BP, "", 2))
-    desk.run(pipeline(read(), derive(*sources), *BOOKING), rows)
+    assert desk.run(pipeline(read(), *steps, *BOOKING), rows).problems == []
     assert desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): -2}
