@@ -114,3 +114,22 @@ def test_a_flag_keeps_its_value_for_a_row_that_is_not_filtered_out(desk):
     rows = csv("Account,Isin,Long,Short", ("GROWTH", APPLE, 1, ""), ("GROWTH", BP, "", 2))
     assert desk.run(pipeline(read(), *steps, *BOOKING), rows).problems == []
     assert desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): -2}
+
+
+def unchanged(frame):
+    return frame
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        processor("Python", function=f"{__name__}:unchanged"),
+        processor("Merge", strategy="GroupByKey", mergeKeyField="Isin"),
+        processor("Aggregate", keyFields=["Account", "Isin"], sumFields=["Qty"]),
+        write(continueAfterSink=True),
+    ],
+)
+def test_the_steps_between_a_flag_and_its_filter_change_nothing(desk, between):
+    steps = derive(IS_OPEN), between, processor("Filter", keepWhen="IsOpen eq 'Y'")
+    run = desk.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
+    assert (run.failures, desk.held) == ({3: "Qty is empty."}, {})
