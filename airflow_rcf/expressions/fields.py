@@ -1,6 +1,7 @@
 """A batch of records as named values. Errors, twins and doubts ride in hidden columns beside their field."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 
 import polars as pl
 import polars.selectors as cs
@@ -37,7 +38,7 @@ def find_field(name: str, names: Collection[str]) -> str | None:
 
 def columns_for(columns: Iterable[str], folded: Collection[str] | None) -> list[str]:
     """The columns that hold these fields, and those that every record has. None stands for all fields."""
-    owners = {name: name.removeprefix(ERROR).removeprefix(TWIN).removeprefix(DOUBT) for name in columns}
+    owners = {name: reduce(str.removeprefix, _BESIDE, name) for name in columns}
     return [
         name for name, owner in owners.items() if folded is None or owner.startswith(HIDDEN) or fold(owner) in folded
     ]
