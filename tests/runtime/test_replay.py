@@ -1,5 +1,8 @@
 """Dry runs, and replaying mended records."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from harness import (
     APPLE,
@@ -17,6 +20,7 @@ from harness import (
     write,
 )
 
+from airflow_rcf.cli import main
 from airflow_rcf.runtime.failed import failed_csv
 from airflow_rcf.settings.errors import Stop
 
@@ -37,6 +41,51 @@ def test_a_held_back_portfolio_loads_whole_for_its_own_date(desk):
     assert (again.status, again.counts) == ("Completed", {"loaded": 2, "skipped": 1})
     assert desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 20, ("INCOME", BP): 3}
     assert {row["effectiveAt"][:10] for row in desk.table("holdings")} == {"2026-03-02"}
+
+
+ZERO_FILTERS = [
+    processor("Filter", keepWhen="Qty neq 0"),
+    processor("MapTransform", recordTypeMappings=[{"recordType": "Filtered", "condition": "Qty eq 0"}]),
+]
+
+
+@pytest.mark.parametrize("limit", [None, 10])
+@pytest.mark.parametrize("zero_filter", ZERO_FILTERS)
+def test_a_replay_leaves_a_loaded_portfolio_that_has_a_filtered_zero(desk, zero_filter, limit):
+    feed = pipeline(read(), zero_filter, find_portfolios(), find_instruments(), load_holdings(maxZeroedPercent=limit))
+    rows = [("GROWTH", APPLE, "1O"), ("GROWTH", BP, "2O"), ("INCOME", APPLE, 30), ("INCOME", BP, 0)]
+    first = desk.run(feed, positions(*rows))
+    second = desk.run(feed, replay=failed(desk, first).replace(",1O,", ",10,"))
+    assert desk.held == {("INCOME", APPLE): 30}
+    assert desk.run(feed, replay=failed(desk, second).replace(",2O,", ",20,")).status == "Completed"
+    assert desk.held == {("GROWTH", APPLE): 10, ("GROWTH", BP): 20, ("INCOME", APPLE): 30}
+
+
+def test_a_replay_empties_a_portfolio_whose_only_row_is_mended_to_zero(desk):
+    feed = pipeline(read(), ZERO_FILTERS[0], find_portfolios(), find_instruments(), load_holdings())
+    desk.run(feed, positions(("GROWTH", APPLE, 1), ("INCOME", APPLE, 3)), run_date="2026-03-01")
+    first = desk.run(feed, positions(("GROWTH", APPLE, "O"), ("INCOME", APPLE, 30)))
+    desk.run(feed, replay=failed(desk, first).replace(",O,", ",0,"))
+    assert desk.held == {("INCOME", APPLE): 30}
+
+
+def test_the_example_statement_loads_whole_once_a_mistyped_quantity_is_replayed(tmp_path, capsys):
+    examples = shutil.copytree(Path(__file__).parents[2] / "dags/dataflows", tmp_path / "dataflows")
+    statement, mended = examples / "data/custodian_positions.csv", tmp_path / "mended.csv"
+    statement.write_bytes(statement.read_bytes().replace(b'"4,200"', b'"4,2OO"'))
+    book = str(tmp_path / "book")
+    run = ["run", str(examples / "custodian_positions.json"), "--local", book, "--set", "Ingest-1:settleSeconds=0"]
+
+    def printed(*command):
+        capsys.readouterr()
+        assert main(list(command)) == 0
+        return capsys.readouterr().out
+
+    printed("book", "import", book, str(examples / "data/seed.json"))
+    assert main(run) == 1
+    mended.write_text(printed("failed", "--local", book).replace("4,2OO", "4,200"), encoding="utf-8")
+    printed(*run, "--replay", str(mended))
+    assert len(printed("book", "export", book, "holdings", "--json").splitlines()) == 8
 
 
 def test_a_row_moved_to_a_portfolio_that_loaded_does_not_wipe_it(desk):

@@ -29,6 +29,7 @@ class HoldingBack:
         self._staged, self._mode, self._work = staged, mode, work
         self._held: set[str] = set()
         self._holds_all = False
+        self._emptied: pl.DataFrame | None = None
         self.empty_source: str | None = None
         """One of several sources that read no records."""
 
@@ -42,24 +43,15 @@ class HoldingBack:
             if self._mode == "Set":
                 self._hold_disagreeing_sources()
             self._hold(self._second_writes(self._staged.rows.pick(None, *INSTANT_KEY).unique()))
+        if self._mode == "Set":
+            self._find_emptied()
 
     def emptied(self) -> Iterator[pl.DataFrame]:
-        """A row with no instrument for each portfolio whose rows are all filtered zeroes."""
-        absent, rows = self._staged.absent, self._staged.rows
-        if self._mode != "Set" or self._holds_all or not len(absent):
-            return
-        filtered = absent.pick(
-            pl.col(FILTERED) & pl.col(PORTFOLIO).is_not_null() & ~pl.col(PORTFOLIO).is_in(self._held)
-        )
-        is_empty = (
-            ((pl.col("units") == 0) & pl.col("effective_at").is_not_null()).fill_null(False).all().over(PORTFOLIO)
-        )
-        filtered = filtered.filter(is_empty).unique(INSTANT_KEY, keep="first", maintain_order=True)
-        if len(rows):
-            filtered = filtered.join(rows.pick(None, *INSTANT_KEY).unique(), on=INSTANT_KEY, how="anti")
-        self._hold(self._second_writes(filtered.select(INSTANT_KEY)))
-        if (filtered := filtered.filter(~pl.col(PORTFOLIO).is_in(self._held))).height:
-            yield filtered.with_columns(luid=pl.lit(None, pl.String))
+        """A row with no instrument for each portfolio whose rows are all filtered zeroes, unless it is held back."""
+        if self._emptied is not None:
+            rows = self._emptied.filter(~pl.col(PORTFOLIO).is_in(self._held))
+            if rows.height:
+                yield rows
 
     def hold_wipes(self, changes: pl.DataFrame, most_percent: Decimal | None) -> None:
         """Hold back the portfolios in which a Set would zero too many holdings, or with an empty source, any."""
@@ -77,6 +69,20 @@ class HoldingBack:
             limit = f"while {self.empty_source} read no records and maxZeroedPercent is unset"
         why = "it would zero {} of its {} holdings, " + limit + ". If that is right, force the run"
         self._hold(wiped.select(PORTFOLIO, reason=pl.format(why, "zeroed", "held")))
+
+    def _find_emptied(self) -> None:
+        """Judge by the rows that the file has. Later, one may be left unwritten because the book already has it."""
+        absent, rows = self._staged.absent, self._staged.rows
+        if self._holds_all or not len(absent):
+            return
+        is_writable = pl.col(PORTFOLIO).is_not_null() & ~pl.col(PORTFOLIO).is_in(self._held)
+        is_zero = ((pl.col("units") == 0) & pl.col("effective_at").is_not_null()).fill_null(False)
+        zeroes = absent.pick(pl.col(FILTERED) & is_writable).filter(is_zero.all().over(PORTFOLIO))
+        emptied = zeroes.unique(INSTANT_KEY, keep="first", maintain_order=True)
+        if len(rows):
+            emptied = emptied.join(rows.pick(None, *INSTANT_KEY).unique(), on=INSTANT_KEY, how="anti")
+        self._hold(self._second_writes(emptied.select(INSTANT_KEY)))
+        self._emptied = emptied.with_columns(luid=pl.lit(None, pl.String))
 
     def _keep_latest_files(self) -> None:
         numbers = [number for number, file in self._work.files.items() if file.policy == "LatestPerPortfolio"]
