@@ -22,6 +22,8 @@ _ANSWER_SECONDS = 30
 class ActiveMQ(Remote):
     """Drains the queue `path`. Each message is parsed as a file of its own. Needs the extra `activemq`."""
 
+    selected_by = ("selector",)
+
     connection_id: str = setting(
         "An Airflow connection with the STOMP host and port, a login, and the extra `ssl` for TLS.", "activemq_default"
     )

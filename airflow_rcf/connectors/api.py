@@ -24,6 +24,7 @@ class Api(HttpSettings, Remote):
     """The replies from the URL `path`, each given to the parser."""
 
     aliases: ClassVar = ("Http",)
+    selected_by = ("query_params", "body", "headers")
 
     query_params: dict[str, Text] = setting("Query parameters to add to the URL.", {}, tokens="secrets")
     body: dict[str, Any] | None = setting("JSON to POST. Without it the call is a GET.", None, tokens="secrets")

@@ -69,10 +69,16 @@ class Errand:
 class Connector(Settings):
     has_columns: ClassVar[bool] = True
     """Whether its `rows` state their fields, so that a missing one is a fault rather than an empty value."""
+    selected_by: ClassVar[tuple[str, ...]] = ()
+    """The settings that, with the path, choose what is read."""
 
     @abstractmethod
     def payloads(self, errand: Errand) -> Iterator[Payload]:
         """Oldest first. Each is used up before the next is asked for."""
+
+    def reads_by_date(self, path: str) -> bool:
+        """Whether these settings make what is read at `path` depend on the run's dates."""
+        return self.is_dated(*self.selected_by)
 
     def probe(self, site: Site) -> None:
         """Try the connection cheaply, and raise what a run would."""

@@ -21,6 +21,7 @@ from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import fold_key
 from airflow_rcf.settings.registry import Registry
+from airflow_rcf.settings.tokens import has_date_token
 
 Runner = Callable[[Statement], Iterable[pl.DataFrame]]
 """Runs a statement within `queryTimeout`. Gives at least one frame, of exact text."""
@@ -93,6 +94,13 @@ class Database(Connector):
 
     def path_fault(self, path: str | None) -> str | None:
         return None
+
+    def reads_by_date(self, path: str) -> bool:
+        """Whether the query uses a parameter that holds one of the run's dates."""
+        is_dated = dict.fromkeys(map(str.lower, _DATES), True)
+        for name, value in _as_map(self.as_written("static_parameters") or {}).items():
+            is_dated[name.lstrip("@").lower()] = has_date_token(value)
+        return any(is_dated.get(name.lower(), False) for name in self._statement({}).names())
 
     def probe(self, site: Site) -> None:
         with self.connect(site):

@@ -86,6 +86,8 @@ def _is_partial(path: str, pattern: str) -> bool:
 
 
 class FileConnector(Connector):
+    selected_by = ("root_path",)
+
     root_path: str | None = setting("The folder that paths start from, and cannot leave.", None, tokens="secrets")
     file_availability_marker: str | None = setting(
         "A file or pattern that says the data is ready. A bare name is looked for beside the data.",

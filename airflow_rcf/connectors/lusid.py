@@ -19,6 +19,8 @@ _TABLES = ("portfolios", "instruments", "holdings", "transactions")
 class Lusid(Connector):
     """What the book holds. `path` is `portfolios`, `instruments`, `holdings` or `transactions`."""
 
+    selected_by = ("scope", "portfolio_codes", "effective_at", "from_date", "to_date")
+
     scope: str | None = setting("By default, `default` for instruments, and all scopes for the rest.", None)
     portfolio_codes: list[str] = setting("By default, every portfolio.", [], also=("portfolioCode",))
     property_keys: list[str] = setting("Properties to add as fields. `Instrument/default/Isin` is one.", [])
@@ -28,6 +30,10 @@ class Lusid(Connector):
 
     def path_fault(self, path: str | None) -> str | None:
         return None if _table(path or "") in _TABLES else f'For a Lusid source, "path" is one of {quoted(_TABLES)}.'
+
+    def reads_by_date(self, path: str) -> bool:
+        is_at_run_date = _table(path) == "holdings" and self.effective_at is None
+        return is_at_run_date or super().reads_by_date(path)
 
     def payloads(self, errand: Errand) -> Iterator[Payload]:
         assert errand.book

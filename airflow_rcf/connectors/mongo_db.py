@@ -31,6 +31,7 @@ class MongoDB(Remote, Nesting):
 
     aliases: ClassVar = ("Mongo",)
     has_columns = False
+    selected_by = ("database", "filter")
 
     connection_id: str = setting("An Airflow connection of type `mongo`.", "mongo_default")
     database: str | None = setting("The database, if not the connection's schema.", None)

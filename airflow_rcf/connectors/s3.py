@@ -22,6 +22,8 @@ _PASSING = {"NoSuchKey", "RequestTimeout", "SlowDown", "ExpiredToken"}
 class S3(Remote, FileConnector):
     """A bucket. Write `s3://bucket/key` in `path` or `rootPath`, or give `bucket` and write only the key."""
 
+    selected_by = ("root_path", "bucket")
+
     connection_id: str = setting("An Airflow connection of type `aws`.", "aws_default")
     bucket: str | None = setting("The bucket, unless the path begins with it.", None, also=("bucketName",))
     settle_seconds: float = setting("How long the matching keys must have been unchanged.", 0, ge=0)

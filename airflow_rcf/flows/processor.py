@@ -83,6 +83,11 @@ class Processor(Settings):
         return False
 
     @property
+    def reads_by_date(self) -> bool:
+        """For a source: whether what it reads depends on the run's dates."""
+        return False
+
+    @property
     def sorts_by(self) -> str | None:
         """A field by which its input is sorted first."""
         return None

@@ -67,6 +67,12 @@ class Ingest(Processor):
     def reads(self) -> list[str]:
         return self.source.fields_read()
 
+    @property
+    def reads_by_date(self) -> bool:
+        """A date in the marker or the copy's name does not count: the same file would be read on any day."""
+        picks_part_by_date = self.parser.is_dated(*type(self.parser).model_fields)
+        return self.is_dated("path") or self.source.reads_by_date(self.path or "") or picks_part_by_date
+
     def run(self, work: Work) -> None:
         intake = Intake(work, self.null_values, _SPELLINGS[self.decimal_separator], self.row_identifier_field)
         shelf = f"{work.run.folder_of(work.step)}/kept"

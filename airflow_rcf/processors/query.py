@@ -20,6 +20,10 @@ class Query(Processor):
 
     database: Annotated[Database, Inline("databaseType", DATABASES)]
 
+    @property
+    def reads_by_date(self) -> bool:
+        return self.database.reads_by_date("")
+
     def run(self, work: Work) -> None:
         intake = Intake(work, spelling=Spelling.POINT)
         upstream = intake.upstream() if work.step.inputs else None

@@ -12,7 +12,7 @@ from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place, suggest
 from airflow_rcf.settings.keys import Inline, Key, inlines_of, keys_of
 from airflow_rcf.settings.names import ReadsFields, fold_key
-from airflow_rcf.settings.tokens import SAMPLE_TOKENS, Tokens
+from airflow_rcf.settings.tokens import SAMPLE_TOKENS, Tokens, has_date_token
 
 _REPORTED = "reported"
 _NOWHERE = Place("settings", 1)
@@ -48,6 +48,7 @@ class Settings(BaseModel):
     """Keys that stand for a key of a nested object, as `outputPath` does for `destination.path`."""
 
     _places: dict[str, Place] = PrivateAttr(default_factory=dict)
+    _written: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def load(cls, raw: Any, reading: Reading, place: Place = _NOWHERE) -> Self | None:
@@ -80,6 +81,18 @@ class Settings(BaseModel):
         """Where the setting `name` was written, or else this object."""
         return self._places.get(name) or self._places.get("", _NOWHERE)
 
+    def as_written(self, name: str) -> Any:
+        """The JSON of the setting `name` before its tokens were filled in, or None if it takes none or is unset."""
+        for written, value in self._written.items():
+            key = keys_of(type(self)).get(fold_key(written))
+            if key and key.name == name and key.tokens != "none" and not key.is_nested and value:
+                return value
+        return None
+
+    def is_dated(self, *names: str) -> bool:
+        """Whether a date token is filled in any of these settings."""
+        return any(has_date_token(self.as_written(name)) for name in names)
+
     def check(self, reading: Reading) -> None:
         """Report what is wrong with these settings taken together."""
 
@@ -110,7 +123,7 @@ class Settings(BaseModel):
                 if fault["type"] != _REPORTED and name not in inlines_of(cls):
                     reading.error(places.get(name, raw.place), cls._explain(name, fault))
             raise PydanticCustomError(_REPORTED, "reported") from None
-        settings._places = places
+        settings._places, settings._written = places, raw
         settings.check(reading)
         return settings
 

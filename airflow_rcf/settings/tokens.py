@@ -1,13 +1,13 @@
 """Date and secret tokens in settings."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from airflow_rcf.settings.calendars import Dates
-from airflow_rcf.settings.dotnet import format_date
+from airflow_rcf.settings.dotnet import format_date, pieces
 from airflow_rcf.settings.secrets import MASK
 
 _DATE = r"(?P<kind>COBDATE|FILEDATE|DATE:T(?P<days>[+-]\d{1,4})?):"
@@ -59,6 +59,27 @@ class Tokens:
     def _date(self, token: re.Match[str]) -> date:
         named = {"COBDATE": self.dates.run_date, "FILEDATE": self.dates.file_date}
         return named.get(token["kind"].upper()) or self.dates.relative(int(token["days"] or 0))
+
+
+def has_date_token(value: Any) -> bool:
+    """Whether a setting, as written, has a token for a day or a month. A year alone tells no two runs apart."""
+    if isinstance(value, dict):
+        return has_date_token(list(value.values()))
+    if isinstance(value, list):
+        return any(map(has_date_token, value))
+    if not isinstance(value, str):
+        return False
+    specifiers = (specifier for format in _date_formats(value) for specifier, _ in pieces(format))
+    return any(specifier.startswith(("M", "d")) for specifier in specifiers)
+
+
+def _date_formats(text: str) -> Iterator[str]:
+    for opening in _OPENING.finditer(text):
+        braced = _BRACED.fullmatch(opening["braced"] or "")
+        if braced and braced["kind"]:
+            yield braced["format"]
+        elif opening["kind"]:
+            yield _bare_format(text, opening.end())
 
 
 def _bare_format(text: str, start: int) -> str:

@@ -1,8 +1,6 @@
 """Which of a run's files is the newer, and whether a file is really today's."""
 
 import hashlib
-import json
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -10,7 +8,6 @@ import polars as pl
 
 from airflow_rcf.flows.columns import FILE, FILES_PER_STEP
 from airflow_rcf.flows.receipt import SourceFile
-from airflow_rcf.flows.step import Step
 from airflow_rcf.flows.work import Work
 from airflow_rcf.settings.errors import Stop
 
@@ -37,7 +34,7 @@ def claim_for_run_date(numbers: Iterable[int], work: Work) -> None:
     today, marks = start.dates.run_date.isoformat(), []
     for number in sorted(set(numbers) & set(work.files)):
         file, source = work.files[number], work.run.steps[number // FILES_PER_STEP - 1]
-        if start.options.is_backfill and not start.options.force and not _is_dated(source):
+        if start.options.is_backfill and not start.options.force and not source.processor.reads_by_date:
             raise Stop(
                 f"{source.name} reads {file.name} whatever the date, and {work.step.name} would stamp it {today}. "
                 "A backfill needs a date token in the source, or an effective date from the records."
@@ -52,8 +49,3 @@ def claim_for_run_date(numbers: Iterable[int], work: Work) -> None:
                 )
     for mark in () if start.options.is_dry else marks:
         store.write(mark, today.encode())
-
-
-def _is_dated(source: Step) -> bool:
-    settings = {key: value for key, value in source.config.items() if not re.search("(?i)marker|copy|control", key)}
-    return re.search(r"(?i)(cob|file|run)_?date|DATE:T", json.dumps(settings, default=str)) is not None
