@@ -10,12 +10,13 @@ from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.flows.columns import ACCOUNTING, IS_LIVE
 from airflow_rcf.flows.dataframes import ERROR_FIELD, to_user
 from airflow_rcf.flows.parts import read_part
+from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.store import Store
 from airflow_rcf.runtime.loading import load_dataflow
 from airflow_rcf.runtime.starting import read_start, resume_run, run_folder
 from airflow_rcf.runtime.stores import configured_store
 from airflow_rcf.settings.errors import Stop, suggest
-from airflow_rcf.settings.names import fold
+from airflow_rcf.settings.names import fold, slug
 
 
 def find_run(store: Store, name: str | None = None) -> str:
@@ -36,18 +37,36 @@ def find_run(store: Store, name: str | None = None) -> str:
     return max(found, key=lambda folder: read_start(store, folder).began)
 
 
+def _latest_real_run(store: Store, dag_id: str) -> str:
+    keys = store.keys(f"runs/{slug(dag_id)}")
+    folders = [key.removesuffix("/report.json") for key in keys if key.split("/")[3:] == ["report.json"]]
+    for folder in sorted(folders, key=lambda folder: read_start(store, folder).began, reverse=True):
+        if not _is_trial(resume_run(store, folder, Path())):
+            return folder
+    if folders:
+        raise Stop(f"Every run of {dag_id} was a dry run or reached its row limit. Give a run_id to read one of them.")
+    raise Stop(f'There is no finished run of "{dag_id}".{suggest(dag_id, store.folders("runs"))}')
+
+
+def _is_trial(run: Run) -> bool:
+    limit = run.start.options.row_limit
+    receipts = run.receipts(run.steps).values()
+    return run.start.options.is_dry or (limit is not None and any(receipt.read >= limit for receipt in receipts))
+
+
 def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, as_polars: bool = False) -> Any:
     """The records that a processor persisted, as a pandas DataFrame or a Polars one.
 
     `flow` is the flow's name or the processor's. By default the run is the calling task's own; with only a `dag_id`,
-    it is that DAG's latest. A value that could not be worked out is null, with the reason in `_Error`.
+    it is that DAG's latest, passing over dry runs and runs that reached a row limit. A value that could not be
+    worked out is null, with the reason in `_Error`.
     """
     store = configured_store()
     if dag_id is None:
         from airflow.sdk import get_current_context
 
         dag_id, run_id = get_current_context()["dag"].dag_id, run_id or get_current_context()["run_id"]
-    run = resume_run(store, run_folder(dag_id, run_id) if run_id else find_run(store, dag_id), Path())
+    run = resume_run(store, run_folder(dag_id, run_id) if run_id else _latest_real_run(store, dag_id), Path())
     names = {
         name: step
         for step in run.steps

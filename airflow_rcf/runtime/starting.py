@@ -32,14 +32,16 @@ def site_of(dataflow: Dataflow, local: Path | None = None) -> Site:
 def start_run(
     dataflow: Dataflow, store: Store, run_id: str, dates: Dates, options: Options, local: Path | None = None
 ) -> Run:
-    """A replay takes the dates of the run that it mends."""
+    """A replay takes the dates and the row limit of the run that it mends, as it takes its records."""
+    row_limit = options.row_limit or dataflow.details.row_limit
     if options.replay:
-        dates = read_start(store, Replay(options.replay, dataflow.id, store).folder).dates
+        mended = read_start(store, Replay(options.replay, dataflow.id, store).folder)
+        dates, row_limit = mended.dates, mended.options.row_limit
     start = Start(
         attempt=uuid4().hex[:12],
         began=datetime.now(UTC),
         dates=dates,
-        options=msgspec.structs.replace(options, row_limit=options.row_limit or dataflow.details.row_limit),
+        options=msgspec.structs.replace(options, row_limit=row_limit),
         definition=dataflow.file,
         documents=dataflow.documents.texts,
         graph=dataflow.graph,
