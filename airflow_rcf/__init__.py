@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airflow_rcf.dag.factory import load_dataflows
-    from airflow_rcf.runtime.runs import read_flow
+    from airflow_rcf.runtime.persisted_flows import read_flow
 
 __all__ = ["load_dataflows", "read_flow"]
 
 # Imported on first use, so that the command line starts without Airflow.
-_HOMES = {"load_dataflows": "dag.factory", "read_flow": "runtime.runs"}
+_HOMES = {"load_dataflows": "dag.factory", "read_flow": "runtime.persisted_flows"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,10 +8,10 @@ import duckdb
 import msgspec
 
 from airflow_rcf.books.local.export import TABLES, export_table
-from airflow_rcf.flows.parts import read_part
-from airflow_rcf.flows.receipt import Receipt
-from airflow_rcf.flows.store import LocalStore
-from airflow_rcf.runtime.report import read_report
+from airflow_rcf.records.parts import read_part
+from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runs.receipt import Receipt
+from airflow_rcf.store.local import LocalStore
 from benchmarks.race import measure
 from benchmarks.trades import Job
 

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 
 from airflow_rcf.dag.building import build_dags
 from airflow_rcf.flows.run import Options
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.starting import start_run
-from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import start_run
+from airflow_rcf.store.configured import configured_store
 
 dataflow = load_dataflow(path := Path(sys.argv[1]))
 dag, *_ = build_dags(dataflow, path.parent, {})

@@ -6,7 +6,7 @@ from pathlib import Path
 from airflow.providers.amazon.aws.hooks.s3 import S3Hook
 from airflow.sdk import conf
 
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 
 subprocess.run(["airflow", "db", "migrate"], check=True)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from airflow_rcf.cli import main as rcf
 from airflow_rcf.cli.reporting import print_report
-from airflow_rcf.flows.store import LocalStore
-from airflow_rcf.runtime.loading import find_definitions, load_dataflow
-from airflow_rcf.runtime.report import Report, read_report
-from airflow_rcf.runtime.starting import run_folder
+from airflow_rcf.reporting.report import Report, read_report
+from airflow_rcf.runtime.load import find_definitions, load_dataflow
+from airflow_rcf.runtime.start import run_folder
+from airflow_rcf.store.local import LocalStore
 from scripts.local_airflow import LocalAirflow
 
 ROOT = Path(__file__).absolute().parent.parent

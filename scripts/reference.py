@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
+from airflow_rcf.authoring.cases import Case
 from airflow_rcf.connectors.contract import CONNECTORS
 from airflow_rcf.connectors.database import Database
 from airflow_rcf.connectors.files import FileConnector
@@ -18,7 +19,6 @@ from airflow_rcf.flows.processor import PROCESSORS, Processor
 from airflow_rcf.formats.contract import PARSERS, WRITERS
 from airflow_rcf.formats.table import TableParser
 from airflow_rcf.processors.booking.sinks import BookSink
-from airflow_rcf.runtime.cases import Case
 from airflow_rcf.settings.keys import inlines_of
 from airflow_rcf.settings.model import Settings
 from airflow_rcf.settings.names import FieldName, Given

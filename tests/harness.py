@@ -10,11 +10,11 @@ from itertools import count
 from airflow_rcf.books.local.export import export_table, json_lines
 from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.flows.run import Options
-from airflow_rcf.flows.store import LocalStore
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.report import Report
-from airflow_rcf.runtime.runner import run_all
-from airflow_rcf.runtime.starting import start_run
+from airflow_rcf.reporting.report import Report
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import start_run
+from airflow_rcf.store.local import LocalStore
 
 APPLE, BP, NESTLE = ISINS = ("US0378331005", "GB0007980591", "CH0038863350")
 LUIDS = {isin: f"LUID_0000010{at}" for at, isin in enumerate(ISINS)}

@@ -1,7 +1,7 @@
 """Which book a run writes to."""
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 
 
 def open_book(site: Site) -> Book:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from airflow_rcf.cli.terminal import logs_aside
 
 if TYPE_CHECKING:
-    from airflow_rcf.flows.store import Store
+    from airflow_rcf.store.base import Store
 
 
 def day(text: str) -> date:
@@ -28,21 +28,21 @@ def add_run_arguments(parser: ArgumentParser) -> None:
 
 
 def definitions_in(paths: Iterable[Path]) -> list[Path]:
-    from airflow_rcf.runtime.loading import find_definitions
+    from airflow_rcf.runtime.load import find_definitions
 
     return list(dict.fromkeys(one for path in paths for one in (find_definitions(path) if path.is_dir() else [path])))
 
 
 def chosen_store(options: Namespace) -> "Store":
-    from airflow_rcf.flows.store import LocalStore
-    from airflow_rcf.runtime.stores import configured_store
+    from airflow_rcf.store.configured import configured_store
+    from airflow_rcf.store.local import LocalStore
 
     return LocalStore(options.local) if options.local else configured_store()
 
 
 def chosen_run(options: Namespace) -> tuple["Store", str]:
     """The store, and the run's folder in it."""
-    from airflow_rcf.runtime.runs import find_run
+    from airflow_rcf.runtime.find import find_run
 
     with logs_aside():
         return (store := chosen_store(options)), find_run(store, options.run)

@@ -7,10 +7,10 @@ import msgspec
 import polars as pl
 
 from airflow_rcf.cli.terminal import say, show_table
-from airflow_rcf.flows.store import Store
-from airflow_rcf.runtime.portfolios import portfolios_of
-from airflow_rcf.runtime.reasons import HEADINGS, by_reason, searched_problems
-from airflow_rcf.runtime.report import Report
+from airflow_rcf.reporting.portfolios import portfolios_of
+from airflow_rcf.reporting.reasons import HEADINGS, by_reason, searched_problems
+from airflow_rcf.reporting.report import Report
+from airflow_rcf.store.base import Store
 
 _EXAMPLES, _LINES_A_LIST = 5, 50
 

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from airflow_rcf.connectors.contract import Errand, Payload, Remote
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.secrets import connection

@@ -10,10 +10,10 @@ import msgspec
 import polars as pl
 
 from airflow_rcf.connectors.contract import Errand, Payload, Remote
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.http import HttpSettings, shown
+from airflow_rcf.connectors.input_values import Derived, upstream_texts
 from airflow_rcf.connectors.paging import Pagination
-from airflow_rcf.connectors.site import Site
-from airflow_rcf.connectors.upstream import Derived, upstream_texts
 from airflow_rcf.expressions.fields import column
 from airflow_rcf.settings.errors import Stop, quoted
 from airflow_rcf.settings.keys import setting

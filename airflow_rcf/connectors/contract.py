@@ -9,7 +9,7 @@ from typing import ClassVar, Protocol
 
 import polars as pl
 
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop

@@ -11,9 +11,9 @@ import polars as pl
 from pydantic import BeforeValidator
 
 from airflow_rcf.connectors.contract import Connector, Errand, Payload
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.input_values import Derived, upstream_texts
 from airflow_rcf.connectors.sql import Parameter, Statement
-from airflow_rcf.connectors.upstream import Derived, upstream_texts
 from airflow_rcf.expressions.fields import HIDDEN
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.settings.errors import Stop, suggest

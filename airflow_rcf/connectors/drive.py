@@ -8,10 +8,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.files import Entry, FileConnector, Files
 from airflow_rcf.connectors.local import Folder
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.settings.errors import Stop, Transient
 
 _FOLDER_EXISTS, _FILE_EXISTS = 664, 671

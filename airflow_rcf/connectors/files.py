@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from airflow_rcf.connectors.contract import CONNECTORS, Connector, Errand, Payload
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.settings.errors import Stop, Transient, quoted
 from airflow_rcf.settings.keys import Inline, setting
 from airflow_rcf.settings.model import Reading, Settings
@@ -86,7 +86,7 @@ def _is_partial(path: str, pattern: str) -> bool:
 
 
 class FileConnector(Connector):
-    selected_by = ("root_path",)
+    selected_by: ClassVar[tuple[str, ...]] = ("root_path",)
 
     root_path: str | None = setting("The folder that paths start from, and cannot leave.", None, tokens="secrets")
     file_availability_marker: str | None = setting(

@@ -10,8 +10,8 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from uuid import uuid4
 
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.files import Entry, FileConnector, Files
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.settings.errors import Stop, Transient
 
 

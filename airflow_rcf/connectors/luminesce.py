@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 
 from airflow_rcf.connectors.database import Database, Runner
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.connectors.sql import Parameter, Statement, Use
 from airflow_rcf.settings.errors import RcfError, Stop, Transient, quoted
 

@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import BeforeValidator
 
 from airflow_rcf.connectors.contract import Errand, Payload, Remote
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.formats.nested import Nesting
 from airflow_rcf.settings.errors import Stop, Transient, suggest

@@ -9,8 +9,8 @@ from shutil import copyfileobj
 from typing import Any
 
 from airflow_rcf.connectors.contract import Remote
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.files import Entry, FileConnector, Files
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.secrets import connection

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from airflow_rcf.connectors.contract import Remote
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.files import Entry, FileConnector, Files
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.settings.errors import RcfError, Stop, Transient
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.secrets import connection

@@ -11,11 +11,11 @@ from airflow_rcf.dag.form import asks_for_dry_run
 from airflow_rcf.dag.mail import run_link, task_failure
 from airflow_rcf.dag.start_by import StartBy
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.definition.schedule import AlertRule
-from airflow_rcf.runtime.mailing import send_alert
-from airflow_rcf.runtime.starting import run_folder
-from airflow_rcf.runtime.stores import configured_store
-from airflow_rcf.runtime.waiting import notices_folder
+from airflow_rcf.definition.schedule.settings import AlertRule
+from airflow_rcf.notifications.dispatch import send_alert
+from airflow_rcf.runtime.start import run_folder
+from airflow_rcf.store.configured import configured_store
+from airflow_rcf.triggers.waiting import notices_folder
 
 Run = Mapping[str, Any]
 """As Airflow's REST API gives it."""

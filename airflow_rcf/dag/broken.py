@@ -12,8 +12,8 @@ from airflow_rcf.dag.mail import run_link
 from airflow_rcf.dag.pages import verbatim
 from airflow_rcf.definition.documents import Documents, member
 from airflow_rcf.definition.entries import Instance, RunSettings
-from airflow_rcf.definition.reading import read_instance
-from airflow_rcf.runtime.mailing import send_alert
+from airflow_rcf.definition.parse import read_instance
+from airflow_rcf.notifications.dispatch import send_alert
 from airflow_rcf.settings.errors import Place
 from airflow_rcf.settings.model import Reading
 

@@ -8,16 +8,16 @@ from urllib.parse import quote
 from airflow.sdk import DAG, Asset, BaseOperator, TaskGroup, TriggerRule
 
 from airflow_rcf.dag.alerts import deadlines, retry_callbacks
-from airflow_rcf.dag.following import PostProcessOperator
 from airflow_rcf.dag.form import form
 from airflow_rcf.dag.mail import mail_callbacks
 from airflow_rcf.dag.operators import OutcomeOperator, ProcessorOperator, ReportOperator, StartOperator
 from airflow_rcf.dag.pages import dag_page, task_page
+from airflow_rcf.dag.post_process import PostProcessOperator
 from airflow_rcf.dag.sensors import SUFFIX, DeliverySensor, FileArrivalSensor
 from airflow_rcf.dag.timetable import TriggerTimetable
-from airflow_rcf.definition.arrivals import file_source
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.entries import Instance, RunSettings
+from airflow_rcf.definition.file_sources import file_source
 from airflow_rcf.flows.step import Step
 
 TAG = "rcf"

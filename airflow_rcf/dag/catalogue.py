@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from airflow_rcf.definition.documents import Documents, member
-from airflow_rcf.definition.reading import dataflow_id
-from airflow_rcf.runtime.loading import find_definitions
+from airflow_rcf.definition.parse import dataflow_id
+from airflow_rcf.runtime.load import find_definitions
 from airflow_rcf.settings.errors import DefinitionError
 from airflow_rcf.settings.names import slug
 

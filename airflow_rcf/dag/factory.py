@@ -11,7 +11,7 @@ from airflow_rcf.dag.broken import broken_dag
 from airflow_rcf.dag.building import WATCHER, build_dags
 from airflow_rcf.dag.catalogue import Listing, catalogue
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place, quoted
 from airflow_rcf.settings.garbage import no_collection
 

@@ -25,7 +25,7 @@ class BookHook(BaseHook):
 
     def get_conn(self) -> "Book":
         from airflow_rcf.books.opening import open_book
-        from airflow_rcf.connectors.site import Site
+        from airflow_rcf.connectors.environment import Site
 
         return open_book(Site(Path(), self.conn_id))
 

@@ -20,7 +20,7 @@ from airflow_rcf.dag.building import build_dags
 from airflow_rcf.dag.catalogue import catalogue
 from airflow_rcf.dag.factory import load_listed
 from airflow_rcf.dag.pages import without_secrets
-from airflow_rcf.runtime.loading import find_definitions
+from airflow_rcf.runtime.load import find_definitions
 from airflow_rcf.settings.errors import DefinitionError
 
 

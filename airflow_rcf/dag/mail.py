@@ -8,11 +8,11 @@ from urllib.parse import quote
 from airflow.sdk import Context, conf
 
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.runtime.ending import Ending
-from airflow_rcf.runtime.mailing import announce_late, announce_unrecorded
-from airflow_rcf.runtime.starting import resume_run, run_folder
-from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.notifications.dispatch import announce_late, announce_unrecorded
+from airflow_rcf.notifications.summary import Ending
+from airflow_rcf.runtime.start import resume_run, run_folder
 from airflow_rcf.settings.secrets import redact
+from airflow_rcf.store.configured import configured_store
 
 
 def mail_callbacks(dataflow: Dataflow) -> dict[str, Any]:

@@ -11,17 +11,17 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException
 from airflow_rcf.dag.form import Request, asks_for_dry_run
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.flows.execution import perform
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.executor import perform
 from airflow_rcf.flows.run import Options, Run
-from airflow_rcf.flows.work import Work
-from airflow_rcf.runtime.cleaning import tend_store
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.mailing import announce
-from airflow_rcf.runtime.problems import as_sentences
-from airflow_rcf.runtime.report import Report, read_report, write_report
-from airflow_rcf.runtime.starting import resume_run, run_folder, start_run
-from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.notifications.dispatch import announce
+from airflow_rcf.reporting.problems import as_sentences
+from airflow_rcf.reporting.report import Report, read_report, write_report
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.retention import tend_store
+from airflow_rcf.runtime.start import resume_run, run_folder, start_run
 from airflow_rcf.settings.errors import Stop, Transient
+from airflow_rcf.store.configured import configured_store
 
 _PROBLEMS_LOGGED = 50
 _UNHEARD = "The dataflow completed with records that did not load, and the mail about them could not be sent. "

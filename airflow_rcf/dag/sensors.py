@@ -8,14 +8,14 @@ from typing import Any
 from airflow.sdk import BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowRescheduleException
 
-from airflow_rcf.dag.following import start_dag
 from airflow_rcf.dag.mail import task_failure
 from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
-from airflow_rcf.runtime.deliveries import Watch
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.mailing import send_alert
-from airflow_rcf.runtime.stores import configured_store
-from airflow_rcf.runtime.waiting import has_arrived
+from airflow_rcf.dag.post_process import start_dag
+from airflow_rcf.notifications.dispatch import send_alert
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.store.configured import configured_store
+from airflow_rcf.triggers.waiting import has_arrived
+from airflow_rcf.triggers.watch import Watch
 
 SUFFIX = ".wait"
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
-from airflow_rcf.definition.ticks import Clock, Ticks
+from airflow_rcf.definition.schedule.ticks import Clock, Ticks
 
 _JUST_AFTER = timedelta(microseconds=1)
 # Each parse asks again, and one that falls just after the first tick must not lose it.

@@ -4,11 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
+from pathlib import Path
 
-from airflow_rcf.definition.arrivals import watched_steps
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.definition.documents import Documents
 from airflow_rcf.definition.entries import Instance, RunSettings
-from airflow_rcf.definition.ticks import Ticks
+from airflow_rcf.definition.file_sources import watched_steps
+from airflow_rcf.definition.schedule.ticks import Ticks
 from airflow_rcf.flows.step import Step
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic
@@ -44,6 +46,10 @@ class Dataflow:
         """Changes when the tasks of its DAG, or their wiring, do."""
         shape = [(step.key, step.processor.title(), step.inputs, step.after) for step in self.steps]
         return hashlib.sha256(repr(shape).encode()).hexdigest()[:16]
+
+    def site(self, local: Path | None = None) -> Site:
+        """`local` is the folder of a local book to use in place of the connection."""
+        return Site(self.documents.folder.absolute(), self.details.connection_id, local)
 
     def dates(self, moment: datetime, run_date: date | None = None, file_date: date | None = None) -> Dates:
         if not (run_date or file_date):

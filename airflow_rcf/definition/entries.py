@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator
 
-from airflow_rcf.connectors.site import DEFAULT_CONNECTION
-from airflow_rcf.definition.cron import parse_cron
+from airflow_rcf.connectors.environment import DEFAULT_CONNECTION
 from airflow_rcf.definition.post_process import PostProcessTask
-from airflow_rcf.definition.schedule import AlertRule, Trigger
-from airflow_rcf.definition.ticks import Clock, Ticks
+from airflow_rcf.definition.schedule.cron import parse_cron
+from airflow_rcf.definition.schedule.settings import AlertRule, Trigger
+from airflow_rcf.definition.schedule.ticks import Clock, Ticks
 from airflow_rcf.processors.notification import Addresses
 from airflow_rcf.settings.calendars import EVERY_DAY, WEEKDAYS, business_days
 from airflow_rcf.settings.keys import setting

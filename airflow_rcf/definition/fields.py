@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from airflow_rcf.flows.demands import Demands
-from airflow_rcf.flows.step import Link, Needs, Step
+from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.flows.step import Link, Step
+from airflow_rcf.records.parts import NeededFields
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import fold
 
@@ -88,7 +89,7 @@ def _after(step: Step, supply: _Supply) -> _Supply:
 
 
 def _set_needs(steps: list[Step], by_key: dict[str, Step]) -> None:
-    needs: dict[Link, Needs] = {}
+    needs: dict[Link, NeededFields] = {}
     for step in reversed(steps):
         ports = step.processor.ports
         step.output_needs = {port: needs[link] for port in ports if (link := Link(step.key, port)) in needs}
@@ -103,5 +104,5 @@ def _set_needs(steps: list[Step], by_key: dict[str, Step]) -> None:
             needs[link] = _union(needs.get(link, frozenset()), step.input_needs)
 
 
-def _union(one: Needs, other: Needs) -> Needs:
+def _union(one: NeededFields, other: NeededFields) -> NeededFields:
     return None if one is None or other is None else one | other

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from airflow_rcf.books.rules import Code
+from airflow_rcf.books.limits import Code
 from airflow_rcf.processors.notification import Letter
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

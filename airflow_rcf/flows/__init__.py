@@ -1,1 +1,1 @@
-"""The flow store, record accounting, and the contract that a processor meets."""
+"""The engine: the contract that a processor meets, and the executor that runs a step."""

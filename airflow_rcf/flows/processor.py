@@ -4,15 +4,15 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-from airflow_rcf.flows.demands import Demands
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import fold
 from airflow_rcf.settings.registry import Registry
 
 if TYPE_CHECKING:
-    from airflow_rcf.flows.work import Work
+    from airflow_rcf.flows.context import Work
 
 
 class Processor(Settings):

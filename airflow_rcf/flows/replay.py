@@ -5,10 +5,8 @@ Every record goes through, so that each portfolio is whole. The sinks then leave
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
 
 import msgspec
 import polars as pl
@@ -16,14 +14,15 @@ import polars as pl
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.columns import CAUSE, FILE, FILES_PER_STEP, ID, IDS_PER_STEP, STATE, State
-from airflow_rcf.flows.receipt import Receipt
-from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.step import Step
-from airflow_rcf.flows.store import Store
 from airflow_rcf.formats.contract import FAULT, LINE, Request
 from airflow_rcf.formats.csv import CsvParser
+from airflow_rcf.formats.spreadsheet_edits import classify_edit
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import CAUSE, FILE, FILES_PER_STEP, ID, IDS_PER_STEP, STATE, State
+from airflow_rcf.runs.receipt import Receipt
 from airflow_rcf.settings.errors import Stop
+from airflow_rcf.store.base import Store
 
 RUN, RECORD, ACTION = "_Run", "_Record", "_Action"
 SOURCE_FILE, SOURCE_LINE, REASON = "_File", "_Line", "_Reason"
@@ -31,8 +30,6 @@ OWN_COLUMNS = (SOURCE_FILE, SOURCE_LINE, REASON, ACTION, RECORD, RUN)
 LOADED = "loaded.parquet"
 """In a run's folder: for each `source` step, in order, whether each record `is_loaded` by now."""
 _NAME = "The replay file"
-_SHORT_DATE = re.compile(r"[A-Z][a-z]{2}-[0-9]{2}|[0-9]{1,2}-[A-Z][a-z]{2}")
-_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?: (\d\d?):(\d\d)(:[\d.]+)?)?", re.ASCII)
 
 
 class Replay:
@@ -118,7 +115,9 @@ class Replay:
             if not differs.any():
                 continue
             cells = zip(old, new, reasons, differs & is_guarded, strict=True)
-            edits = pl.Series([_edit(*cell) if is_judged else "typed" for *cell, is_judged in cells], dtype=pl.String)
+            edits = pl.Series(
+                [classify_edit(*cell) if is_judged else "typed" for *cell, is_judged in cells], dtype=pl.String
+            )
             change = (f'{name} was "', old, '" and is now "', new, '", as a spreadsheet would write it.')
             why = f" Put it back, or set {ACTION} to load."
             self._refuse(complain(edits == "damaged", *change, why), lines=self._rows.frame[LINE].gather(at))
@@ -128,43 +127,3 @@ class Replay:
                 is_changed |= differs
             records[name] = choose([(differs, Value(new))], records[name])
         return is_changed
-
-
-def _edit(old: str | None, new: str | None, reason: str | None) -> Literal["typed", "respelt", "damaged"]:
-    """Saving a sheet rewrites cells that nobody touched. One that its record failed for is taken to be retyped."""
-    if not (old and new):
-        return "typed"
-    is_zeroless = re.match("0[0-9]", old) and old.lstrip("0") == new
-    was_fault, before, after = f'"{old}"' in (reason or ""), _number(old), _number(new)
-    is_same = _is_same_date(old, new) or (before is not None and before == after and not re.match("0[0-9]", old))
-    if not was_fault and (is_same or (new in ("TRUE", "FALSE") and new == old.upper())):
-        return "respelt"
-    is_cut = re.fullmatch("[0-9]{15}0+", new) and old[:14] == new[:14]
-    # A CSV is saved as it is shown, which is in eleven characters.
-    is_rounded = (
-        before is not None
-        and after is not None
-        and len(new) < len(old) > 11
-        and re.search("[.,]", old)
-        and 0 < abs(before - after) <= max(abs(before), Decimal(1)) / 10**9
-    )
-    is_exponent = re.fullmatch(r"-?[0-9]([.,][0-9]+)?E\+[0-9]+", new)
-    is_taken_for_date = not was_fault and _SHORT_DATE.fullmatch(new) and not _SHORT_DATE.fullmatch(old)
-    return "damaged" if is_zeroless or is_cut or is_rounded or is_exponent or is_taken_for_date else "typed"
-
-
-def _number(text: str) -> Decimal | None:
-    text = text.replace(",", ".")
-    return Decimal(text) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]{1,3})?", text) else None
-
-
-def _is_same_date(old: str, new: str) -> bool:
-    """A spreadsheet shows a date in its owner's order, with no padding or seconds, and perhaps with no century."""
-    before, after = _DATE.fullmatch(old), _DATE.fullmatch(new)
-    if not (before and after) or len(after[1]) == 4:
-        return False
-    a, b, c, *time = (int(part or 0) for part in before.groups()[:5])
-    first, second, year, *new_time = (int(part or 0) for part in after.groups()[:5])
-    readings = [(c, b, a), (b, c, a)] if len(before[1]) == 4 else [(a, b, c)]
-    is_same_day = any((first, second) == one[:2] and year in (one[2], one[2] % 100) for one in readings)
-    return is_same_day and time == new_time and after[6] in (None, before[6])

@@ -7,13 +7,13 @@ from dataclasses import replace
 import polars as pl
 
 from airflow_rcf.expressions.fields import stack
-from airflow_rcf.flows.columns import ROW
-from airflow_rcf.flows.flow import Batch, Loader
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.flows.parts import PartLoader
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ROW
+from airflow_rcf.records.flow import Batch, Loader
+from airflow_rcf.records.parts import PartLoader
 
 Outputs = Mapping[str, Records]
 

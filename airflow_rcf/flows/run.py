@@ -9,15 +9,15 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from airflow_rcf.connectors.site import Site
-from airflow_rcf.flows.columns import FILES_PER_STEP
-from airflow_rcf.flows.receipt import Receipt, SourceFile
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.flows.replay import Replay
 from airflow_rcf.flows.step import Step
-from airflow_rcf.flows.store import Store
+from airflow_rcf.records.columns import FILES_PER_STEP
+from airflow_rcf.runs.receipt import Receipt, SourceFile
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.names import slug
+from airflow_rcf.store.base import Store
 
 FORMAT_VERSION = 1
 START = "start"

@@ -9,14 +9,14 @@ import polars as pl
 from airflow_rcf.expressions.errors import first_of
 from airflow_rcf.expressions.fields import stack
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.accounts import plural
-from airflow_rcf.flows.columns import ACCOUNTING, CAUSE, ID, ROW, STATE, State
-from airflow_rcf.flows.flow import Loader
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.parallel import in_parallel
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.records import Records
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.work import Work
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ACCOUNTING, CAUSE, ID, ROW, STATE, State
+from airflow_rcf.records.flow import Loader
+from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
 
 

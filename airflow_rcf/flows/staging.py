@@ -7,10 +7,10 @@ from uuid import uuid4
 import polars as pl
 
 from airflow_rcf.expressions.errors import repeat
-from airflow_rcf.flows.columns import ACCOUNTING, ID, IS_CASUALTY, IS_LIVE, LEG, ROW, STATE, State
-from airflow_rcf.flows.ledger import Kind
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.flows.work import Work
+from airflow_rcf.records.columns import ACCOUNTING, ID, IS_CASUALTY, IS_LIVE, LEG, ROW, STATE, State
+from airflow_rcf.records.ledger import Kind
 
 _CELLS_IN_MEMORY = 8_000_000
 

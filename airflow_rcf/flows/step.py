@@ -3,15 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from airflow_rcf.flows.demands import Demands
+from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.processor import Processor
+from airflow_rcf.records.parts import NeededFields
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import Place
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.tokens import Tokens
-
-Needs = frozenset[str] | None
-"""Folded field names. None stands for all fields."""
 
 
 class Link(NamedTuple):
@@ -48,8 +46,8 @@ class Step:
     """Those of the processors that its records go on to."""
 
     read_ports: set[str] = field(default_factory=set)
-    input_needs: Needs = None
-    output_needs: dict[str, Needs] = field(default_factory=dict)
+    input_needs: NeededFields = None
+    output_needs: dict[str, NeededFields] = field(default_factory=dict)
     """For each output that is read or persisted, the fields that matter from there on."""
     required: list[str] = field(default_factory=list)
     """For a source: the fields that nothing else can supply."""

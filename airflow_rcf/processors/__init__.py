@@ -1,1 +1,1 @@
-"""A file per processor: its settings and its behaviour."""
+"""One file for each processor that a definition can name."""

@@ -7,15 +7,15 @@ from airflow_rcf.expressions.errors import complain, keep, only
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.accounts import AGGREGATE, MEMBER_COLUMNS
-from airflow_rcf.flows.columns import FILE, ID, IDS_PER_STEP, LEG
-from airflow_rcf.flows.receipt import MEMBERS
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.file_order import edition
+from airflow_rcf.flows.outcomes import AGGREGATE, MEMBER_COLUMNS
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.booking.editions import edition
-from airflow_rcf.processors.groups import Groups, verdicts_for
-from airflow_rcf.processors.onward import amounts
+from airflow_rcf.processors.shared.groups import Groups, verdicts_for
+from airflow_rcf.processors.shared.onward import amounts
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILE, ID, IDS_PER_STEP, LEG
+from airflow_rcf.runs.receipt import MEMBERS
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName, fold
 

@@ -7,12 +7,12 @@ import polars as pl
 from airflow_rcf.expressions.dates import DateFormat, proves_day_first, read_dates
 from airflow_rcf.expressions.errors import complain, only
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import FILE
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.processors.groups import Groups, verdicts_for
+from airflow_rcf.processors.shared.groups import Groups, verdicts_for
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILE
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName
 

@@ -11,11 +11,11 @@ from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.patterns import Pattern, matches
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import ROW
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ROW
 from airflow_rcf.settings.errors import Stop, quoted
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

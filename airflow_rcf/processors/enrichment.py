@@ -15,11 +15,11 @@ from airflow_rcf.connectors.paging import json_of, pick
 from airflow_rcf.expressions.maps import positions
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.flow import merged_names
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
 from airflow_rcf.formats.nested import as_text
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.flow import merged_names
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

@@ -2,10 +2,10 @@
 
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.syntax import Condition, Node
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 

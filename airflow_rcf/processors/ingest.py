@@ -12,17 +12,17 @@ from airflow_rcf.connectors.contract import CONNECTORS, Connector, Errand, Paylo
 from airflow_rcf.connectors.files import FileConnector, Location
 from airflow_rcf.expressions.fields import find_field
 from airflow_rcf.expressions.numbers import Spelling
-from airflow_rcf.flows.flow import merged_names
-from airflow_rcf.flows.intake import Intake
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.receipt import SourceFile
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.source import Intake
 from airflow_rcf.formats.archives import unpacked
 from airflow_rcf.formats.contract import PARSERS, Parser, Request
 from airflow_rcf.formats.header import missing_columns
 from airflow_rcf.formats.pgp import Decryption
 from airflow_rcf.formats.text import TextParser
-from airflow_rcf.processors.control_totals import Audit, ControlTotals, Part, ends_of
+from airflow_rcf.processors.shared.control_totals import Audit, ControlTotals, Part, ends_of
+from airflow_rcf.records.flow import merged_names
+from airflow_rcf.runs.receipt import SourceFile
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import Inline, setting
 from airflow_rcf.settings.model import Reading

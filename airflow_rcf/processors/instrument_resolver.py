@@ -7,18 +7,18 @@ from typing import Literal
 
 import polars as pl
 
-from airflow_rcf.books.rules import CURRENCY, LUID, UNKNOWN_INSTRUMENT, Code, IdentifierType
+from airflow_rcf.books.limits import CURRENCY, LUID, UNKNOWN_INSTRUMENT, Code, IdentifierType
 from airflow_rcf.expressions.errors import Errors, complain, first_of, keep, only
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.columns import FILTERED, ID, LEG, STATE, State
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD, SEVERAL, InstrumentIndex
-from airflow_rcf.processors.booking.resolving import Resolver
-from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.booking.resolver import Resolver
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILTERED, ID, LEG, STATE, State
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import FieldName, fold_key

@@ -12,11 +12,11 @@ from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.sources import ValueSource, ValueSources
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.columns import ANY_TYPE, LABEL, TYPE
-from airflow_rcf.flows.records import FILTERED_FIELD, FILTERED_TYPES, Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.records.batch import FILTERED_FIELD, FILTERED_TYPES, Records
+from airflow_rcf.records.columns import ANY_TYPE, LABEL, TYPE
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import FieldName, Text, fold

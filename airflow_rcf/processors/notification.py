@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import suggest
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

@@ -6,12 +6,12 @@ from typing import Literal
 import polars as pl
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.books.rules import Code, PropertyKey
-from airflow_rcf.flows.records import Records
+from airflow_rcf.books.limits import Code, PropertyKey
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.portfolios import CODE_FIELD, EXPECTED, EXPECTS_ALL, SCOPE_FIELD, Directory
-from airflow_rcf.processors.booking.resolving import Resolver
+from airflow_rcf.processors.booking.resolver import Resolver
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

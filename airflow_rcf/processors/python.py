@@ -11,12 +11,12 @@ import polars as pl
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.fields import stack
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.dataframes import ERROR_FIELD, from_user, to_user
-from airflow_rcf.flows.flow import Loader
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.onward import account_fields
+from airflow_rcf.processors.shared.onward import account_fields
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.dataframes import ERROR_FIELD, from_user, to_user
+from airflow_rcf.records.flow import Loader
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName, fold

@@ -5,10 +5,10 @@ from typing import Annotated
 from airflow_rcf.connectors.contract import Errand
 from airflow_rcf.connectors.database import DATABASES, Database
 from airflow_rcf.expressions.numbers import Spelling
-from airflow_rcf.flows.intake import Intake
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.receipt import SourceFile
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.source import Intake
+from airflow_rcf.runs.receipt import SourceFile
 from airflow_rcf.settings.keys import Inline
 
 

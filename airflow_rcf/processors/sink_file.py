@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar
 from airflow_rcf.connectors.files import Location
 from airflow_rcf.expressions.fields import ERROR, Fields
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.accounts import plural
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.work import Work
 from airflow_rcf.formats.contract import WRITERS, Writer
 from airflow_rcf.formats.packing import Packing
+from airflow_rcf.records.batch import Records
+from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import Inline, setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import FieldName

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from airflow_rcf.connectors.contract import Errand, Remote
 from airflow_rcf.connectors.files import Entry, Files, Location, download_whole
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.work import Work
 from airflow_rcf.formats.packing import Packing
 from airflow_rcf.formats.pgp import Decryption
 from airflow_rcf.settings.errors import RcfError, Stop

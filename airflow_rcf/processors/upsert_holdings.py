@@ -9,25 +9,24 @@ from typing import ClassVar
 import polars as pl
 
 from airflow_rcf.books.book import MESSAGE, Answer, Mode
-from airflow_rcf.books.rules import LONGEST_LABEL, as_currency, as_text
+from airflow_rcf.books.diff import holding_changes
+from airflow_rcf.books.limits import LONGEST_LABEL, as_currency, as_text
 from airflow_rcf.expressions.arithmetic import sum_overflows
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.expressions.errors import first_of, sound
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.accounts import plural
-from airflow_rcf.flows.columns import FILE, FILTERED, ROW
-from airflow_rcf.flows.demands import Demands
-from airflow_rcf.flows.differences import holding_changes
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.staging import Spool, Staged
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.booking.editions import claim_for_run_date
-from airflow_rcf.processors.booking.holding_back import HOLDING_KEY, INSTANT_KEY, KEYS, PORTFOLIO, WRITTEN, HoldingBack
 from airflow_rcf.processors.booking.portfolios import EXPECTED, EXPECTS_ALL
 from airflow_rcf.processors.booking.properties import KeyedValue
 from airflow_rcf.processors.booking.sinks import PositionSink, required
-from airflow_rcf.settings.errors import quoted
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILE, FILTERED, ROW
+from airflow_rcf.rules.holding_back import HOLDING_KEY, INSTANT_KEY, KEYS, PORTFOLIO, WRITTEN, HoldingBack
+from airflow_rcf.rules.undated_files import claim_for_run_date
+from airflow_rcf.settings.errors import plural, quoted
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import FieldName, Given

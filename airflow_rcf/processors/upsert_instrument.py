@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import polars as pl
 
 from airflow_rcf.books.book import IDENTIFIER, MESSAGE, Answer
-from airflow_rcf.books.rules import (
+from airflow_rcf.books.limits import (
     CURRENCY,
     LONGEST_NAME,
     LUID,
@@ -19,16 +19,16 @@ from airflow_rcf.books.rules import (
 )
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.accounts import plural
-from airflow_rcf.flows.columns import ACCOUNTING, ROW
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.identity import IDENTITY, identify
 from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD
 from airflow_rcf.processors.booking.sinks import BookSink
-from airflow_rcf.processors.conditions import Evaluating
-from airflow_rcf.processors.distinct import check_distinct
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.processors.shared.distinct import check_distinct
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ACCOUNTING, ROW
+from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import FieldName, Given

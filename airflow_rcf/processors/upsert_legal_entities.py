@@ -7,13 +7,13 @@ from typing import ClassVar
 import polars as pl
 
 from airflow_rcf.books.book import IDENTIFIER, Answer
-from airflow_rcf.books.rules import LONGEST_NAME, Code, as_id, as_text
+from airflow_rcf.books.limits import LONGEST_NAME, Code, as_id, as_text
 from airflow_rcf.expressions.values import Value, first_filled
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import EntitySink, Identifier
 from airflow_rcf.processors.booking.sinks import required
-from airflow_rcf.processors.distinct import check_distinct
+from airflow_rcf.processors.shared.distinct import check_distinct
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import Given

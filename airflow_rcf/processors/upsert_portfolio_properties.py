@@ -6,10 +6,10 @@ import polars as pl
 
 from airflow_rcf.books.book import Answer
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import EntitySink
 from airflow_rcf.processors.booking.sinks import PortfolioSink
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.model import Reading
 
 

@@ -6,14 +6,14 @@ from typing import ClassVar, Self
 import polars as pl
 
 from airflow_rcf.books.book import QUOTE_KEY, Answer
-from airflow_rcf.books.rules import LUID, as_code, as_currency, as_id, as_text
+from airflow_rcf.books.limits import LUID, as_code, as_currency, as_id, as_text
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import EntitySink
 from airflow_rcf.processors.booking.instruments import LUID_FIELD
 from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import Given, fold

@@ -6,11 +6,10 @@ from typing import ClassVar
 import polars as pl
 
 from airflow_rcf.books.book import FIELD, Answer, Field, Shape
-from airflow_rcf.books.rules import Code, as_code, as_text
+from airflow_rcf.books.limits import Code, as_code, as_text
 from airflow_rcf.expressions.errors import complain
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import (
     EntitySink,
     FieldDefinition,
@@ -19,6 +18,7 @@ from airflow_rcf.processors.booking.entities import (
     mappings_for,
 )
 from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading

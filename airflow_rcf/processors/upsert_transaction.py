@@ -6,23 +6,23 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, Answer
-from airflow_rcf.books.rules import as_currency, as_id, as_text
+from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer
+from airflow_rcf.books.limits import as_currency, as_id, as_text
 from airflow_rcf.expressions.errors import keep, only
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.accounts import plural
-from airflow_rcf.flows.columns import ID, LEG
-from airflow_rcf.flows.demands import Demands
-from airflow_rcf.flows.receipt import LEDGER
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.booking import versions
 from airflow_rcf.processors.booking.sinks import PositionSink, required
-from airflow_rcf.processors.booking.versions import IS_CANCEL, KEY, KEY_HASH
-from airflow_rcf.processors.conditions import Evaluating
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ID, LEG
+from airflow_rcf.rules.duplicate_ids import IS_CANCEL, KEY_HASH, fail_twins_of_the_lost, settle_repeats
+from airflow_rcf.rules.superseded import remembering, skip_superseded
+from airflow_rcf.runs.receipt import LEDGER
+from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import Given
@@ -110,19 +110,21 @@ class UpsertTransaction(Evaluating, PositionSink):
 
     def review(self, staged: Staged, work: Work) -> None:
         if len(staged.rows):
-            content = [name for name in staged.rows.none.columns if not name.startswith("rcf:") and name not in KEY]
-            versions.settle_repeats(staged, content, work)
-            versions.fail_twins_of_the_lost(staged, work)
+            content = [
+                name for name in staged.rows.none.columns if not name.startswith("rcf:") and name not in TRANSACTION_KEY
+            ]
+            settle_repeats(staged, content, work)
+            fail_twins_of_the_lost(staged, work)
             staged.keep_legs_together(minds_diverted=True)
 
     def write(self, staged: Staged, work: Work) -> None:
         if len(staged.rows):
-            versions.skip_superseded(staged, work)
+            skip_superseded(staged, work)
         if not len(staged.rows):
             return
         cancels = staged.rows.pick(pl.col(IS_CANCEL)) if self.cancel_when else staged.rows.none
         staged.rows.drop(cancels)
-        with versions.remembering(work) as history:
+        with remembering(work) as history:
 
             def remembered(answers: Iterable[Answer]) -> Iterator[Answer]:
                 for answer in answers:
@@ -146,6 +148,6 @@ class UpsertTransaction(Evaluating, PositionSink):
             return
         loaded = ledger.filter(pl.col("kind") == "loaded").select(ID, LEG).collect()
         for rows in staged.rows:
-            done = rows.join(loaded, on=[ID, LEG], how="semi").join(cancels, on=KEY, how="anti")
+            done = rows.join(loaded, on=[ID, LEG], how="semi").join(cancels, on=TRANSACTION_KEY, how="anti")
             staged.rows.drop(done)
             yield Answer("accepted", done)

@@ -11,16 +11,16 @@ import polars as pl
 from pydantic import BeforeValidator
 
 from airflow_rcf.books.book import FIELD, Answer, Field
+from airflow_rcf.books.limits import Code
 from airflow_rcf.books.rows import named, spelled
-from airflow_rcf.books.rules import Code
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import ROW
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import EntitySink, FieldMapping
-from airflow_rcf.processors.conditions import Evaluating
-from airflow_rcf.processors.distinct import check_distinct
+from airflow_rcf.processors.shared.conditions import Evaluating
+from airflow_rcf.processors.shared.distinct import check_distinct
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ROW
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import fold

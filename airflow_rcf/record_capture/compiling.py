@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow_rcf.definition.documents import Documents
 from airflow_rcf.definition.entries import RunSettings
-from airflow_rcf.definition.reading import read_instance
+from airflow_rcf.definition.parse import read_instance
 from airflow_rcf.record_capture.control import FileControlSpec, read_specs
 from airflow_rcf.record_capture.fetching import Fetch
 from airflow_rcf.record_capture.holdings import Lots, pooled

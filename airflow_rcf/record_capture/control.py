@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from airflow_rcf.books.rules import Code
+from airflow_rcf.books.limits import Code
 from airflow_rcf.definition.documents import member
 from airflow_rcf.record_capture.section import RootedPath, Section, Template, check_unique
 from airflow_rcf.settings.errors import Place

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from airflow_rcf.books.rules import CURRENCY, LUID, UNIQUE_IDENTIFIER_TYPES
+from airflow_rcf.books.limits import CURRENCY, LUID, UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.record_capture.load_controls import (
     Identifier,
     InstrumentDefControl,

@@ -12,7 +12,7 @@ from airflow_rcf.expressions.sources import ValueSource, ValueSources
 from airflow_rcf.formats.fixed_width import ROW_TYPE
 from airflow_rcf.formats.row_specs import RowSpec
 from airflow_rcf.formats.table import GlobalCell
-from airflow_rcf.processors.conditions import check_maps
+from airflow_rcf.processors.shared.conditions import check_maps
 from airflow_rcf.record_capture import load_controls as controls
 from airflow_rcf.record_capture.checks import Check
 from airflow_rcf.record_capture.section import Section, check_unique, names_read

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from airflow_rcf.connectors.drive import Drive
+from airflow_rcf.connectors.environment import DEFAULT_CONNECTION, Site
 from airflow_rcf.connectors.files import Files
 from airflow_rcf.connectors.lusid_client import route
-from airflow_rcf.connectors.site import DEFAULT_CONNECTION, Site
 from airflow_rcf.definition.documents import member
 from airflow_rcf.definition.entries import Instance
 from airflow_rcf.record_capture.instance import DATAFLOW, RECORD_CAPTURE, CaptureDetails

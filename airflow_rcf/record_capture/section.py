@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 from pydantic.alias_generators import to_pascal
 
-from airflow_rcf.processors.distinct import check_distinct
+from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.settings.errors import Place
 from airflow_rcf.settings.model import Reading, Settings
 from airflow_rcf.settings.names import ReadsFields

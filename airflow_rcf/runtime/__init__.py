@@ -1,1 +1,1 @@
-"""Loads a dataflow, starts and runs it, and writes the report."""
+"""Loads a dataflow, starts a run of it, and finds and cleans up old runs."""

@@ -10,8 +10,7 @@ from airflow_rcf.books.book import FIELD, MESSAGE
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.post_process import WorkflowParameters
-from airflow_rcf.runtime.report import Report
-from airflow_rcf.runtime.starting import site_of
+from airflow_rcf.reporting.report import Report
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.names import fold
@@ -26,7 +25,7 @@ def start_workflow(dataflow: Dataflow, number: int, dates: Dates, report: Report
     scope, code, results = asked.task_definition_scope, asked.task_definition_code, _results(dataflow, dates, report)
     values = asked.fields | {name: results.get(result) for name, result in asked.result_fields.items()}
     identity = repr([dataflow.id, number, str(dates.run_date), results["status"], sorted(values.items())])
-    with closing(open_book(site_of(dataflow))) as book:
+    with closing(open_book(dataflow.site())) as book:
         known = {fold(field.name): field.name for field in book.task_fields(scope, code)}
         for name in (name for name in values if known and fold(name) not in known):
             raise Stop(f'The task definition {scope}/{code} has no field "{name}".{suggest(name, known.values())}')

@@ -57,3 +57,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def quoted(names: Iterable[object], most: int = 10) -> str:
     listed = [f'"{name}"' for name in names]
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,7 +5,7 @@ from books.examples import SEED
 
 from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.books.opening import open_book
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 
 
 @pytest.fixture

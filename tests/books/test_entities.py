@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 from harness import APPLE, LUIDS, csv, find_instruments, find_portfolios, pipeline, processor, read, write
 
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError
 
 FIRMS = csv("Code,Name,Limit,Live", "F1,First,1.5,yes", "F2,Second,2,no", "F1,Other name,1.5,yes")

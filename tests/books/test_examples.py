@@ -13,12 +13,12 @@ from fake_tenant.signing_in import oauth
 
 from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.books.opening import open_book
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.flows.run import Options
-from airflow_rcf.flows.store import LocalStore
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.runner import run_all
-from airflow_rcf.runtime.starting import start_run
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import start_run
+from airflow_rcf.store.local import LocalStore
 
 EXAMPLES = Path(__file__).parents[2] / "dags/dataflows"
 SEED = json.loads((EXAMPLES / "data/seed.json").read_text())

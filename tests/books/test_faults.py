@@ -25,9 +25,9 @@ from harness import (
     write,
 )
 
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.in_process import run_all
 
 FILE = csv(
     "Ref,Account,Isin,Qty,Day,Code,Name,Limit,Mid",

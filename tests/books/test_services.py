@@ -11,8 +11,8 @@ from fake_tenant.drive import put
 from harness import pipeline, processor, read, write
 
 from airflow_rcf.connectors.drive import Drive
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.connectors.luminesce import Luminesce, read_view_map
-from airflow_rcf.connectors.site import Site
 from airflow_rcf.connectors.sql import Statement
 from airflow_rcf.settings.errors import DefinitionError, Stop, Transient
 

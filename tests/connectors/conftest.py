@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from airflow_rcf.connectors.contract import CONNECTORS, Errand
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.settings.calendars import Dates

@@ -5,8 +5,8 @@ from croniter import croniter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_rcf.definition.cron import parse_cron
-from airflow_rcf.definition.ticks import Clock, Ticks
+from airflow_rcf.definition.schedule.cron import parse_cron
+from airflow_rcf.definition.schedule.ticks import Clock, Ticks
 
 
 def ticks(expression, start, count, zone="UTC"):

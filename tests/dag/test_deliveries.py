@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from harness import pipeline, read, write
 
-from airflow_rcf.runtime.deliveries import Watch
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.triggers.watch import Watch
 
 
 @pytest.fixture

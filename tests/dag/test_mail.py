@@ -7,10 +7,10 @@ import pytest
 from fixtures._servers import free_port
 from harness import APPLE, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.runtime.mailing import announce, announce_late
-from airflow_rcf.runtime.report import read_report
-from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.notifications.dispatch import announce, announce_late
+from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runtime.in_process import run_all
 
 STEPS = (read(), find_portfolios(), find_instruments(), load_trades())
 GOOD, BAD = trades(("T1", 5)), trades(("T1", 5), ("T2", "five"))

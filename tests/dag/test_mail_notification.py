@@ -12,12 +12,12 @@ from fixtures.smtp import smtp_server
 from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
 
 from airflow_rcf.cli import main
-from airflow_rcf.flows.execution import perform
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.notifications.dispatch import announce, notify
 from airflow_rcf.processors.notification import Notification
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.mailing import announce, notify
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError
 
 GOOD, BAD = trades(("T1", 5)), trades(("T1", 5), ("T2", "<b>five</b> {{Link}} é"))

@@ -133,8 +133,8 @@ def test_a_run_keeps_its_settings_and_stops_if_its_graph_is_edited(desk, dags_of
 
 
 def test_mended_records_are_replayed_from_the_form_as_a_spreadsheet_pastes_them(run_dag, desk):
-    from airflow_rcf.runtime.failed import failed_csv
-    from airflow_rcf.runtime.runs import find_run
+    from airflow_rcf.reporting.failed_records import failed_csv
+    from airflow_rcf.runtime.find import find_run
 
     definition = pipeline(read(), find_portfolios(), find_instruments(), load_trades())
     assert run_dag(definition, trades(("T1", 5), ("T2", "seven"))).state == "failed"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from harness import pipeline, read, trades, write
 
-from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.runtime.in_process import run_all
 
 
 @pytest.mark.parametrize("name", ["report", "failed.csv"])

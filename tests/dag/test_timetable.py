@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from harness import pipeline, read, write
 
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError
 
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 from harness import pipeline, read, write
 
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.waiting import has_arrived, wait_for_files
+from airflow_rcf.reporting.report import write_report
 from airflow_rcf.settings.errors import Stop
+from airflow_rcf.triggers.waiting import has_arrived, wait_for_files
 
 
 def test_waiting_in_one_process_ends_when_the_marker_comes(desk, monkeypatch):
@@ -16,7 +16,7 @@ def test_waiting_in_one_process_ends_when_the_marker_comes(desk, monkeypatch):
         wait_for_files(run, run.steps[0], 0)
     assert "/*.cntl" in write_report(run).message
     clock = SimpleNamespace(monotonic=lambda: 0, sleep=lambda seconds: desk.put({"in.cntl": ""}))
-    monkeypatch.setattr("airflow_rcf.runtime.waiting.time", clock)
+    monkeypatch.setattr("airflow_rcf.triggers.waiting.time", clock)
     wait_for_files(run, run.steps[0], 600)
     assert has_arrived(run, run.steps[0], is_last_look=True)
 

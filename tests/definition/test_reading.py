@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 from harness import csv, find_instruments, find_portfolios, load_holdings, load_trades, pipeline, processor, read, write
 
-from airflow_rcf.runtime.loading import find_definitions, load_dataflow
+from airflow_rcf.runtime.load import find_definitions, load_dataflow
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import DefinitionError
 from airflow_rcf.settings.tokens import Tokens

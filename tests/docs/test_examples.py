@@ -17,16 +17,16 @@ import pytest
 from fixtures._servers import program
 from harness import csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
+from airflow_rcf.authoring.cases import Case
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.cli import main, make_parser
-from airflow_rcf.connectors.site import Site
+from airflow_rcf.connectors.environment import Site
 from airflow_rcf.flows.processor import PROCESSORS
+from airflow_rcf.notifications.summary import Ending
 from airflow_rcf.provider import get_provider_info
-from airflow_rcf.runtime.cases import Case
-from airflow_rcf.runtime.ending import Ending
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.overrides import apply_overrides
-from airflow_rcf.runtime.runner import run_all
 from airflow_rcf.settings.errors import DefinitionError
 from scripts.demo import EXAMPLES, ROOT, prepare_book
 

@@ -5,7 +5,7 @@ from faults import targets
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Generating overly large repr")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from airflow_rcf.definition.cron import parse_cron
+from airflow_rcf.definition.schedule.cron import parse_cron
 from airflow_rcf.expressions.dates import read_dates
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.sources import ValueSource
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError, Stop
 from airflow_rcf.settings.names import fold
 from airflow_rcf.settings.tokens import SAMPLE_TOKENS

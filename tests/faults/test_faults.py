@@ -12,8 +12,8 @@ from fake_tenant import Fault
 from faults.feed import MONDAY, TUESDAY, LocalWorld, TenantWorld
 from faults.worker import worker
 
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.report import read_report
+from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runtime.load import load_dataflow
 
 FAULTS, SEED = int(os.environ.get("RCF_FAULTS", "12")), os.environ.get("RCF_FAULT_SEED", "0")
 _MOST_FAULTS_A_TASK = 3

@@ -11,8 +11,8 @@ from fake_tenant import Fault, instruments
 from fake_tenant.portfolios import plant
 from harness import APPLE, SEED, find_portfolios, load_holdings, pipeline, positions, processor, read, write
 
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.executor import perform
 from airflow_rcf.settings.errors import Transient
 
 

@@ -14,7 +14,7 @@ from faults.planting import PLACES, TRADES, Plot
 from harness import pipeline
 
 from airflow_rcf.cli import main
-from airflow_rcf.runtime import starting
+from airflow_rcf.runtime import start
 from airflow_rcf.settings import secrets
 from airflow_rcf.settings.model import Settings
 
@@ -96,7 +96,7 @@ def test_the_command_line_shows_and_stores_no_secret(place, plot, capfd):
 def test_airflow_shows_and_stores_no_secret(run_dag, places, plot, capfd, monkeypatch):
     def resume_run(*arguments):
         forget_secrets()
-        return starting.resume_run(*arguments)
+        return start.resume_run(*arguments)
 
     monkeypatch.setattr("airflow_rcf.dag.operators.resume_run", resume_run)
     first, second = (place(plot) for place in places)

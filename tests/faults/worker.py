@@ -17,14 +17,14 @@ from itertools import count
 from pathlib import Path
 
 from airflow_rcf.connectors import lusid_client
-from airflow_rcf.flows.execution import perform
+from airflow_rcf.flows.executor import perform
 from airflow_rcf.flows.run import Options
-from airflow_rcf.flows.store import LocalStore
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.starting import resume_run, run_folder, start_run
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import resume_run, run_folder, start_run
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop
+from airflow_rcf.store.local import LocalStore
 
 _LATE_IMPORTS = (
     "airflow.providers.ssh.hooks.ssh",
@@ -35,7 +35,7 @@ _LATE_IMPORTS = (
     "httpx",
     "tenacity",
 )
-_WRITERS = ("airflow_rcf/books/", "airflow_rcf/connectors/", "airflow_rcf/flows/store", "airflow_rcf/flows/work")
+_WRITERS = ("airflow_rcf/books/", "airflow_rcf/connectors/", "airflow_rcf/store/", "airflow_rcf/flows/context")
 _HUNG_SECONDS = 180
 
 

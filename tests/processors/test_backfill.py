@@ -3,7 +3,7 @@
 import pytest
 from harness import APPLE, find_instruments, find_portfolios, load_holdings, pipeline, positions, processor, read
 
-from airflow_rcf.runtime.loading import load_dataflow
+from airflow_rcf.runtime.load import load_dataflow
 
 STATEMENT = positions(("GROWTH", APPLE, 10))
 

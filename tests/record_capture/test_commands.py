@@ -6,7 +6,7 @@ import pytest
 from harness import APPLE, Desk, pipeline, read, write
 
 from airflow_rcf.cli import main as rcf
-from airflow_rcf.runtime.loading import find_definitions, load_dataflow
+from airflow_rcf.runtime.load import find_definitions, load_dataflow
 from scripts.demo import EXAMPLES, prepare_book
 
 INSTANCES = "/horizon/api/integrations/instances"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_rcf.runtime.loading import find_definitions, load_dataflow
+from airflow_rcf.runtime.load import find_definitions, load_dataflow
 from airflow_rcf.settings.errors import DefinitionError
 
 

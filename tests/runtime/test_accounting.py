@@ -22,9 +22,9 @@ from harness import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.runs import read_flow
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.persisted_flows import read_flow
 from airflow_rcf.settings.errors import Stop
 
 OURS = ("GROWTH", "INCOME")
@@ -108,7 +108,7 @@ def test_a_step_that_is_run_again_counts_nothing_twice_and_makes_later_ones_stal
 def test_many_batches_give_what_one_does(desk, monkeypatch):
     for name, size in (
         ("formats.csv.BLOCK_CHARACTERS", 50),
-        ("flows.flow._FEWEST_CELLS", 1),
+        ("records.flow._FEWEST_CELLS", 1),
         ("flows.staging._CELLS_IN_MEMORY", 200),
     ):
         monkeypatch.setattr(f"airflow_rcf.{name}", size)

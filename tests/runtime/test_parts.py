@@ -3,8 +3,8 @@
 import polars as pl
 from harness import pipeline, processor, read, trades, write
 
-from airflow_rcf.flows.parts import read_part
-from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.records.parts import read_part
+from airflow_rcf.runtime.in_process import run_all
 
 DOUBLE = processor("MapTransform", valueSources=[{"name": "Qty", "expression": "Qty * 2"}])
 CHECK = processor("DQCheck", rules=[{"check": "LessThan", "field": "Qty", "value": "10"}])

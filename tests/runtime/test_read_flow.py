@@ -4,7 +4,7 @@ import pytest
 from harness import csv, pipeline, processor, read
 
 from airflow_rcf import read_flow
-from airflow_rcf.runtime.failed import failed_csv
+from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.settings.errors import Stop
 
 DOUBLE = processor(

@@ -21,7 +21,7 @@ from harness import (
 )
 
 from airflow_rcf.cli import main
-from airflow_rcf.runtime.failed import failed_csv
+from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.settings.errors import Stop
 
 HOLDINGS = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())

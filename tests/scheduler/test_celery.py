@@ -13,9 +13,9 @@ from urllib.parse import quote
 import pytest
 from harness import SEED, find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.s3_store import S3Store
-from airflow_rcf.runtime.report import read_report
-from airflow_rcf.runtime.starting import run_folder
+from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runtime.start import run_folder
+from airflow_rcf.store.s3 import S3Store
 from scripts.local_airflow import LocalAirflow, free_port, wait_for
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@ from pathlib import Path
 from harness import Desk
 
 from airflow_rcf.cli import main as rcf
-from airflow_rcf.runtime.loading import find_definitions, load_dataflow
+from airflow_rcf.runtime.load import find_definitions, load_dataflow
 from scripts.demo import EXAMPLES, prepare_book
 
 TABLES = ("instruments", "transactions", "holdings", "quotes")

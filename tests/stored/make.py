@@ -29,10 +29,10 @@ from harness import (
 from airflow_rcf.books.local import database
 from airflow_rcf.books.local.export import TABLES, export_table, json_lines
 from airflow_rcf.flows import run
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.runner import run_all
-from airflow_rcf.runtime.starting import start_run
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import start_run
 from airflow_rcf.settings.calendars import Dates
 
 HERE = Path(__file__).parent

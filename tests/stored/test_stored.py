@@ -13,12 +13,12 @@ from stored.make import HERE, deliver, tables_of
 
 from airflow_rcf.books.local import database
 from airflow_rcf.cli import main
-from airflow_rcf.flows.execution import perform
+from airflow_rcf.flows.executor import perform
 from airflow_rcf.flows.run import FORMAT_VERSION
-from airflow_rcf.runtime.failed import failed_csv
-from airflow_rcf.runtime.loading import load_dataflow
-from airflow_rcf.runtime.report import read_report, write_report
-from airflow_rcf.runtime.starting import read_start, resume_run
+from airflow_rcf.reporting.failed_records import failed_csv
+from airflow_rcf.reporting.report import read_report, write_report
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import read_start, resume_run
 from airflow_rcf.settings.errors import Stop
 
 FINISHED, UNFINISHED = "runs/feed/finished", "runs/feed/unfinished"

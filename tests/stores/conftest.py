@@ -1,7 +1,7 @@
 import pytest
 
-from airflow_rcf.flows.s3_store import S3Store
-from airflow_rcf.flows.store import LocalStore
+from airflow_rcf.store.local import LocalStore
+from airflow_rcf.store.s3 import S3Store
 
 
 @pytest.fixture(params=["folder", "s3"])

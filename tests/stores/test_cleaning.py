@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from harness import find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.runtime.cleaning import clean_up, put_down, tend_store
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.runner import run_all
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.retention import clean_up, put_down, tend_store
 from airflow_rcf.settings.errors import Stop
 
 FEED = pipeline(read(), find_portfolios(mode="PersistAndContinue"), find_instruments(), load_trades())

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from harness import find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.execution import perform
-from airflow_rcf.runtime.report import write_report
-from airflow_rcf.runtime.starting import resume_run
+from airflow_rcf.flows.executor import perform
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runtime.start import resume_run
 
 
 def test_what_one_writes_another_reads_as_it_now_is(open_store):

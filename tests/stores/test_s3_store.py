@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from airflow_rcf.flows import s3_store
-from airflow_rcf.flows.s3_store import S3Store
-from airflow_rcf.runtime.stores import configured_store
 from airflow_rcf.settings.errors import Stop, Transient
+from airflow_rcf.store import s3 as s3_store
+from airflow_rcf.store.configured import configured_store
+from airflow_rcf.store.s3 import S3Store
 
 HOLDER = """
 import sys
-from airflow_rcf.flows.s3_store import S3Store
+from airflow_rcf.store.s3 import S3Store
 store = S3Store(*sys.argv[1:], lease_seconds=6)
 with store.lock("a.lock"):
     store.write("held", b"by a process")

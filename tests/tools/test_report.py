@@ -14,9 +14,9 @@ from harness import (
     trades,
 )
 
-from airflow_rcf.runtime.page import report_page
-from airflow_rcf.runtime.page.diagram import draw
-from airflow_rcf.runtime.reasons import by_reason, searched_problems
+from airflow_rcf.reporting.page import report_page
+from airflow_rcf.reporting.page.diagram import draw
+from airflow_rcf.reporting.reasons import by_reason, searched_problems
 
 TRADES = pipeline(read(rowIdentifierField="Ref"), find_portfolios(), find_instruments(), load_trades())
 HOLDINGS = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())

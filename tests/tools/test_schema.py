@@ -7,7 +7,7 @@ from harness import load_holdings, pipeline, processor, read, write
 from jsonschema import Draft7Validator
 
 from airflow_rcf.definition.json_schema import json_schema
-from airflow_rcf.runtime.loading import find_definitions
+from airflow_rcf.runtime.load import find_definitions
 from scripts.reference import PAGE, Page
 
 

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from airflow_rcf.books.book import IDENTIFIER, Answer, Property
+from airflow_rcf.books.limits import CURRENCY_PREFIX, LUID, UNKNOWN_INSTRUMENT
 from airflow_rcf.books.lusid.bodies import If, Template, Verbatim, positions
 from airflow_rcf.books.lusid.properties import as_map, defined, values_of
 from airflow_rcf.books.lusid.replies import Json, frame
@@ -20,7 +21,6 @@ from airflow_rcf.books.rows import (
     told,
     with_absent,
 )
-from airflow_rcf.books.rules import CURRENCY_PREFIX, LUID, UNKNOWN_INSTRUMENT
 from airflow_rcf.connectors.lusid_client import Tenant, encode
 from airflow_rcf.settings.errors import Stop, Transient, suggest
 

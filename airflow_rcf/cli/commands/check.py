@@ -28,7 +28,7 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def check(options: Namespace) -> int:
-    from airflow_rcf.runtime.loading import load_dataflow
+    from airflow_rcf.runtime.load import load_dataflow
 
     paths = definitions_in(options.paths)
     if not paths:
@@ -53,7 +53,7 @@ def check(options: Namespace) -> int:
 
 
 def _check_further(dataflow: "Dataflow", path: Path, options: Namespace) -> int:
-    from airflow_rcf.runtime.drafting.notes import open_decisions
+    from airflow_rcf.authoring.init.notes import open_decisions
 
     for warning in dataflow.warnings:
         complain(str(warning))
@@ -66,11 +66,11 @@ def _check_further(dataflow: "Dataflow", path: Path, options: Namespace) -> int:
 
 
 def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
+    from airflow_rcf.authoring.sample_check import hold_against
+    from airflow_rcf.authoring.sandbox import source_named
     from airflow_rcf.cli.reporting import print_reasons
-    from airflow_rcf.flows.accounts import plural
     from airflow_rcf.flows.step import Step
-    from airflow_rcf.runtime.sampling import hold_against
-    from airflow_rcf.runtime.stand_ins import source_named
+    from airflow_rcf.settings.errors import plural
 
     samples: dict[Step, list[Path]] = {}
     for given in options.sample:
@@ -89,7 +89,7 @@ def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
 
 
 def _connects(dataflow: "Dataflow", local: Path | None) -> bool:
-    from airflow_rcf.runtime.probing import probe_connections
+    from airflow_rcf.authoring.connection_check import probe_connections
 
     with logs_aside():
         probes = list(probe_connections(dataflow, local))

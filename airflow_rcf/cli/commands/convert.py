@@ -14,7 +14,7 @@ def add_to(add_command: AddCommand) -> None:
 
 def convert(options: Namespace) -> int:
     from airflow_rcf.record_capture.printing import as_json
-    from airflow_rcf.runtime.loading import as_dataflow, load_dataflow
+    from airflow_rcf.runtime.load import as_dataflow, load_dataflow
     from airflow_rcf.settings.model import Reading
 
     dataflow = load_dataflow(options.definition)

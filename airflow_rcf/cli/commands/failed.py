@@ -14,7 +14,7 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def failed(options: Namespace) -> int:
-    from airflow_rcf.runtime.failed import failed_csv
+    from airflow_rcf.reporting.failed_records import failed_csv
 
     sys.stdout.buffer.write(failed_csv(*chosen_run(options)))
     return 0

@@ -31,9 +31,9 @@ def add_to(add_command: AddCommand) -> None:
 def init(options: Namespace) -> int:
     import json
 
-    from airflow_rcf.runtime.drafting.draft import Draft, likely_kind
-    from airflow_rcf.runtime.drafting.notes import DECIDE, open_decisions
-    from airflow_rcf.runtime.drafting.sample import Sample
+    from airflow_rcf.authoring.init.draft import Draft, likely_kind
+    from airflow_rcf.authoring.init.notes import DECIDE, open_decisions
+    from airflow_rcf.authoring.init.sample import Sample
 
     name = options.sample.name.partition(".")[0] or "dataflow"
     output = options.output or Path(f"{name}{'_dataflow' * (options.sample.suffix == '.json')}.json")

@@ -18,7 +18,7 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def pull(options: Namespace) -> int:
-    from airflow_rcf.connectors.site import Site
+    from airflow_rcf.connectors.environment import Site
     from airflow_rcf.record_capture.pulling import Pull
 
     pulled = Pull(Site(options.folder, options.connection))

@@ -24,9 +24,9 @@ def show(options: Namespace) -> int:
     from base64 import b64encode
 
     from airflow_rcf.cli.reporting import print_full_report, print_json
-    from airflow_rcf.runtime.failed import failed_csv
-    from airflow_rcf.runtime.page import report_page
-    from airflow_rcf.runtime.report import read_report
+    from airflow_rcf.reporting.failed_records import failed_csv
+    from airflow_rcf.reporting.page import report_page
+    from airflow_rcf.reporting.report import read_report
 
     store, folder = chosen_run(options)
     if (report := read_report(store, folder)) is None:

@@ -57,11 +57,11 @@ def _mended(path: Path | None) -> str | None:
 def run(options: Namespace) -> int:
     from airflow_rcf.cli.reporting import print_json, print_report
     from airflow_rcf.flows.run import Options
-    from airflow_rcf.runtime.cleaning import tend_store
-    from airflow_rcf.runtime.loading import load_dataflow
-    from airflow_rcf.runtime.mailing import notify
-    from airflow_rcf.runtime.runner import run_all
-    from airflow_rcf.runtime.starting import start_run
+    from airflow_rcf.notifications.dispatch import notify
+    from airflow_rcf.runtime.in_process import run_all
+    from airflow_rcf.runtime.load import load_dataflow
+    from airflow_rcf.runtime.retention import tend_store
+    from airflow_rcf.runtime.start import start_run
 
     dataflow = load_dataflow(options.definition)
     for warning in dataflow.warnings:

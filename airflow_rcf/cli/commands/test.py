@@ -20,7 +20,7 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def test(options: Namespace) -> int:
-    from airflow_rcf.runtime.cases import case_name, cases_of
+    from airflow_rcf.authoring.cases import case_name, cases_of
 
     results = []
     for definition in definitions_in(options.paths):
@@ -39,8 +39,8 @@ def test(options: Namespace) -> int:
 
 
 def _try(definition: Path, case: Path, updates: bool) -> int:
-    from airflow_rcf.runtime.cases import case_name, expected_file, expected_lines, play
-    from airflow_rcf.runtime.loading import load_dataflow
+    from airflow_rcf.authoring.cases import case_name, expected_file, expected_lines, play
+    from airflow_rcf.runtime.load import load_dataflow
 
     found, file = play(load_dataflow(definition), case), expected_file(case)
     expected = expected_lines(case, found)

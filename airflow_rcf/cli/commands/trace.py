@@ -17,9 +17,9 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def trace(options: Namespace) -> int:
-    from airflow_rcf.runtime.starting import resume_run
-    from airflow_rcf.runtime.tracing.finding import find_records
-    from airflow_rcf.runtime.tracing.journey import Journey
+    from airflow_rcf.reporting.trace.record_trace import Journey
+    from airflow_rcf.reporting.trace.search import find_records
+    from airflow_rcf.runtime.start import resume_run
 
     store, folder = chosen_run(options)
     with logs_aside():

@@ -8,13 +8,13 @@ from airflow.api_fastapi.core_api.security import requires_access_dag
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
-from airflow_rcf.runtime.failed import failed_csv
-from airflow_rcf.runtime.page import notice_page, report_page
-from airflow_rcf.runtime.report import read_report
-from airflow_rcf.runtime.starting import run_folder
-from airflow_rcf.runtime.stores import configured_store
+from airflow_rcf.reporting.failed_records import failed_csv
+from airflow_rcf.reporting.page import notice_page, report_page
+from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runtime.start import run_folder
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.names import slug
+from airflow_rcf.store.configured import configured_store
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _NO_REPORT = (

@@ -1,1 +1,1 @@
-"""What the processors that use the book have in common."""
+"""What the processors that use the book have in common. Nothing here is a processor."""

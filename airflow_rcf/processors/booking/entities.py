@@ -7,16 +7,16 @@ from typing import ClassVar, Literal
 import polars as pl
 
 from airflow_rcf.books.book import FIELD, MESSAGE, Answer, Field
-from airflow_rcf.books.rules import Code
+from airflow_rcf.books.limits import Code
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import ACCOUNTING, ROW
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.file_order import edition
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.work import Work
-from airflow_rcf.processors.booking.editions import edition
 from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
 from airflow_rcf.processors.booking.sinks import BookSink, required
-from airflow_rcf.processors.distinct import check_distinct
+from airflow_rcf.processors.shared.distinct import check_distinct
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import ACCOUNTING, ROW
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from airflow_rcf.books.book import IDENTIFIER, MESSAGE, Book
-from airflow_rcf.books.rules import CURRENCY, ID_CHARACTERS, LONGEST_TEXT, LUID, currency_luids
+from airflow_rcf.books.limits import CURRENCY, ID_CHARACTERS, LONGEST_TEXT, LUID, currency_luids
 from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
 
 IDENTITY = "rcf:identity"

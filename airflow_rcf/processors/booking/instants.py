@@ -7,9 +7,9 @@ import polars as pl
 
 from airflow_rcf.expressions.dates import INSTANT, MIDNIGHT, Cut, proves_day_first, read_dates
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import FILE
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILE
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.names import Given
 

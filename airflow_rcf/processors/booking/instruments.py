@@ -6,7 +6,7 @@ from threading import Lock
 import polars as pl
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.books.rules import CURRENCY, CURRENCY_PREFIX, UNKNOWN_INSTRUMENT, currency_luids
+from airflow_rcf.books.limits import CURRENCY, CURRENCY_PREFIX, UNKNOWN_INSTRUMENT, currency_luids
 
 LUID_FIELD, INSTRUMENT_SCOPES = "LUID field", "instrument scopes"
 """What a resolver offers to the sinks after it. Scopes are joined by commas."""

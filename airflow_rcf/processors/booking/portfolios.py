@@ -9,9 +9,9 @@ from airflow_rcf.books.book import Book
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.maps import positions
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.columns import FILTERED, IS_LIVE, STATE, State
-from airflow_rcf.flows.records import Records
-from airflow_rcf.flows.work import Work
+from airflow_rcf.flows.context import Work
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILTERED, IS_LIVE, STATE, State
 from airflow_rcf.settings.names import Given
 
 SCOPE_FIELD, CODE_FIELD, EXPECTS_ALL = "portfolio scope field", "portfolio code field", "expects all portfolios"

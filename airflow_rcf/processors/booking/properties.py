@@ -3,7 +3,7 @@
 from typing import Literal
 
 from airflow_rcf.books.book import DataType, Property
-from airflow_rcf.books.rules import PropertyKey
+from airflow_rcf.books.limits import PropertyKey
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading, Settings

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import polars as pl
 
 from airflow_rcf.books.book import FROM, MESSAGE, UNTIL, Answer, Property
-from airflow_rcf.books.rules import (
+from airflow_rcf.books.limits import (
     LONGEST_LABEL,
     LUID,
     MOST_PROPERTIES,
@@ -20,16 +20,16 @@ from airflow_rcf.expressions.comparisons import is_true
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.expressions.errors import complain, first_of, keep, only
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.demands import Demands
-from airflow_rcf.flows.ledger import Kind
-from airflow_rcf.flows.records import Records
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.work import Work
 from airflow_rcf.processors.booking.instants import cut_of, read_instants, run_instant
 from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD, SEVERAL, InstrumentIndex
 from airflow_rcf.processors.booking.portfolios import CODE_FIELD, SCOPE_FIELD, Directory
 from airflow_rcf.processors.booking.properties import PropertyMapping
+from airflow_rcf.records.batch import Records
+from airflow_rcf.records.ledger import Kind
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Reading
 from airflow_rcf.settings.names import Given

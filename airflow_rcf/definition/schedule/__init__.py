@@ -1,0 +1,1 @@
+"""When a dataflow runs, and for which dates."""

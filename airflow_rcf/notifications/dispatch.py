@@ -1,0 +1,150 @@
+"""Which mail follows a run. One that cannot be sent is logged, and stops no other."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from airflow_rcf.definition.dataflow import Dataflow
+from airflow_rcf.definition.post_process import PostProcessTask
+from airflow_rcf.flows.run import Run
+from airflow_rcf.flows.step import Step
+from airflow_rcf.notifications.compose import compose, message_of
+from airflow_rcf.notifications.send import NoRecipient, addressed, post
+from airflow_rcf.notifications.summary import Ending
+from airflow_rcf.processors.notification import Letter, Notification
+from airflow_rcf.reporting.report import Report, read_report, write_report
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.settings.errors import RcfError
+from airflow_rcf.settings.model import Settings
+from airflow_rcf.settings.secrets import redact, reveal
+from airflow_rcf.settings.tokens import Tokens
+
+log = logging.getLogger(__name__)
+_NOT_SENT = 'The mail "%s" was not sent. %s'
+_SAME_MAIL = {"to", "cc", "bcc", "subject_line", "body", "is_html", "attach_flow_summary"}
+
+
+def notify(run: Run, report: Report) -> None:
+    """Send the mail of the run's Notification processors, and no other."""
+    for draft in _notifications(run.steps).values():
+        _send(draft, _dataflow_of(run), Ending.of(run, report, ""), _Marks(run))
+
+
+def announce(run: Run, report: Report, link: str, clears: int = 0) -> str | None:
+    """Send all the mail that is due for a report that has just been written. `clears` counts the run's clearings.
+
+    Gives the reason if the run's own mail was due, had a recipient, and could not be sent.
+    """
+    (marks := _Marks(run, clears)).add("reported")
+    return _announce(_dataflow_of(run), Ending.of(run, report, link), marks)
+
+
+def announce_late(run: Run, link: str, failure: str, clears: int = 0) -> None:
+    """Send what is still due when the run is over, writing the report if nothing lived to.
+
+    `failure` says why Airflow failed the run, which it may have done though the dataflow completed.
+    """
+    marks = _Marks(run, clears)
+    report = (read_report(run.store, run.folder) if "reported" in marks else None) or write_report(run)
+    dataflow, ending = _dataflow_of(run), Ending.of(run, report, link)
+    if not ending.has_failed:
+        failed = replace(ending, has_failed=True, message=f"{failure} The dataflow itself completed. {ending.message}")
+        _send(_alert, dataflow, failed, marks)
+        for draft in _asked_for(dataflow).values():
+            _send(draft, dataflow, ending, marks)
+    else:
+        _announce(dataflow, ending, marks)
+
+
+def announce_unrecorded(dataflow: Dataflow, ending: Ending) -> None:
+    """For a run of which the store can say nothing."""
+    _announce(dataflow, ending, set())
+
+
+def send_alert(mail_to: Sequence[str], subject: str, body: str) -> None:
+    """About a dataflow that has no report to tell of: one that is late, or does not load."""
+    try:
+        post(addressed(Letter(), mail_to), message_of(subject, redact(body)))
+    except (RcfError, ValueError) as error:
+        log.warning(_NOT_SENT, subject, redact(str(error)))
+
+
+class _Marks:
+    """What has been done about the run as it now stands. Running any of its steps again makes a clean slate."""
+
+    def __init__(self, run: Run, clears: int = 0) -> None:
+        receipts = run.receipts(run.steps).values()
+        attempts = [run.start.attempt, *(receipt.attempt for receipt in receipts)]
+        # A killed step leaves no receipt, so only the clearing tells its second death from its first.
+        if len(receipts) < len(run.steps) and not any(receipt.stop for receipt in receipts):
+            attempts.append(str(clears))
+        self._run, self._folder = run, f"{run.folder}/mail/{_checksum(attempts)}"
+
+    def __contains__(self, name: str) -> bool:
+        """A dry run has no mail to send."""
+        return self._run.start.options.is_dry or self._run.store.read(f"{self._folder}/{name}") is not None
+
+    def add(self, name: str) -> None:
+        self._run.store.write(f"{self._folder}/{name}", b"")
+
+
+Draft = Callable[[Tokens], Settings]
+"""Gives a `Letter`. Each is settled apart, so that one missing secret stops only its own mail."""
+
+
+def drafts_of(dataflow: Dataflow) -> dict[str, Draft]:
+    """Every mail that a run may send, by what a message calls it."""
+    return {"The mail about a failure": _alert} | _asked_for(dataflow)
+
+
+def _announce(dataflow: Dataflow, ending: Ending, marks: _Marks | set[str]) -> str | None:
+    fault = _send(_alert, dataflow, ending, marks) if ending.needs_attention else None
+    for draft in _asked_for(dataflow).values():
+        _send(draft, dataflow, ending, marks)
+    return fault
+
+
+def _alert(tokens: Tokens) -> Letter:
+    return Letter()
+
+
+def _notifications(steps: Sequence[Step]) -> dict[str, Draft]:
+    return {f"The mail of {step.key}": step.settled for step in steps if isinstance(step.processor, Notification)}
+
+
+def _asked_for(dataflow: Dataflow) -> dict[str, Draft]:
+    return _notifications(dataflow.steps) | {
+        f"The mail of TriggerEmail-{number}": partial(_post_process_letter, task)
+        for number, task in enumerate(dataflow.instance.post_process_tasks, 1)
+        if task.action == "TriggerEmail"
+    }
+
+
+def _post_process_letter(task: PostProcessTask, tokens: Tokens) -> Letter:
+    return Letter.of(task.parameters or {}, tokens).model_copy(update={"send_condition": task.trigger_on})
+
+
+def _send(draft: Draft, dataflow: Dataflow, ending: Ending, marks: _Marks | set[str]) -> str | None:
+    """Gives the reason if a mail that has a recipient was not sent."""
+    try:
+        letter = draft(Tokens(ending.dates, reveal))
+        assert isinstance(letter, Letter)
+        if letter.send_condition in ("Always", "OnFailure" if ending.has_failed else "OnSuccess"):
+            letter = addressed(letter, dataflow.details.mail_to)
+            if (mark := _checksum([ending.status, letter.model_dump(include=_SAME_MAIL)])) not in marks:
+                post(letter, compose(letter, ending))
+                marks.add(mark)
+    except (RcfError, ValueError) as error:
+        log.warning(_NOT_SENT, ending.headline, why := redact(str(error)))
+        return None if isinstance(error, NoRecipient) else why
+    return None
+
+
+def _dataflow_of(run: Run) -> Dataflow:
+    return load_dataflow(run.site.home / run.start.definition, run.start.documents)
+
+
+def _checksum(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

@@ -1,0 +1,36 @@
+"""Addresses a mail and sends it."""
+
+import logging
+from collections.abc import Sequence
+from email.message import EmailMessage
+
+from airflow_rcf.processors.notification import Letter, split_addresses
+from airflow_rcf.settings.errors import Stop, quoted
+
+log = logging.getLogger(__name__)
+
+
+class NoRecipient(Stop):
+    """Mail has not been set up, which may be deliberate."""
+
+
+def addressed(letter: Letter, mail_to: Sequence[str]) -> Letter:
+    from airflow.sdk import conf
+
+    if letter.to or letter.cc or letter.bcc:
+        return letter
+    if not (to := split_addresses(list(mail_to) or [conf.get("rcf", "mail_to")])):
+        raise NoRecipient("It has no recipient. Set the definition's mailTo, or Airflow's setting [rcf] mail_to.")
+    return letter.model_copy(update={"to": to})
+
+
+def post(letter: Letter, message: EmailMessage) -> None:
+    from airflow_rcf.notifications.smtp import deliver
+
+    for header, addresses in {"To": letter.to, "Cc": letter.cc, "Bcc": letter.bcc}.items():
+        if addresses:
+            message[header] = ", ".join(addresses)
+    refused = deliver(message, letter)
+    log.info('Sent the mail "%s".', message["Subject"])
+    if refused:
+        log.warning("The mail server refused %s.", quoted(refused))

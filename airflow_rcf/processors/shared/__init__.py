@@ -1,0 +1,1 @@
+"""What several processors have in common. Nothing here is a processor."""

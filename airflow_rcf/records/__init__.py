@@ -1,0 +1,1 @@
+"""Batches of records, their hidden columns, and flows of them as Parquet files."""

@@ -1,0 +1,108 @@
+"""A batch of records at one step. A processor only says which of them failed, and why."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from airflow_rcf.expressions.comparisons import Truth, is_true
+from airflow_rcf.expressions.errors import Errors, only
+from airflow_rcf.expressions.fields import Fields
+from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, LEG, STATE, TYPE, State
+from airflow_rcf.records.ledger import Kind, Ledger
+from airflow_rcf.settings.names import fold
+
+FILTERED_FIELD = "_Filtered"
+FILTERED_TYPES = ("filtered", "_filtered")
+
+
+class Records(Fields):
+    """Casualties and filtered records are among them. Nothing more is ever said against those."""
+
+    def __init__(self, frame: pl.DataFrame, ledger: Ledger) -> None:
+        super().__init__(frame)
+        self.ledger = ledger
+
+    @property
+    def live(self) -> pl.Series:
+        return (self.frame[STATE] == State.LIVE) & ~self.frame[FILTERED]
+
+    @property
+    def is_blind(self) -> pl.Series:
+        return self.frame[STATE] == State.BLIND
+
+    def where(self, rows: pl.Series | pl.Expr) -> "Records":
+        return Records(self.frame.filter(rows), self.ledger)
+
+    def fail(self, errors: Errors, state: State = State.LOST) -> None:
+        self._lose("failed", errors, state)
+
+    def flag(self, messages: Errors) -> None:
+        """Skipped with a warning, but missed: a flagged holding holds its portfolio back."""
+        self._lose("flagged", messages, State.LOST)
+
+    def hold(self, messages: Errors) -> None:
+        """Nothing is wrong with these records, but they cannot be loaded."""
+        self._lose("pending", messages, State.LOST)
+
+    def warn(self, messages: Errors) -> None:
+        self._enter("warning", messages)
+
+    def filter_out(self, rows: pl.Series, messages: Errors = None) -> None:
+        """Leave records out on purpose."""
+        if rows.any():
+            self._enter("skipped", messages)
+            self.mark(FILTERED, rows & ~self.is_blind, True)
+
+    def honour_filtered_field(self) -> None:
+        if self.find(FILTERED_FIELD):
+            value = self[FILTERED_FIELD]
+            truth = is_true(value)
+            truth = Truth.of(truth.holds, truth.errors, only(value.doubts, truth.holds))
+            self.fail(truth.errors)
+            self.filter_out(truth.holds)
+
+    def tag(self, record_type: str, rows: pl.Series | None = None) -> None:
+        rows = self.flags(True) if rows is None else rows
+        if fold(record_type) in FILTERED_TYPES:
+            self.filter_out(rows)
+        else:
+            self.mark(TYPE, rows, record_type)
+
+    def has_type(self, record_types: Sequence[str]) -> pl.Series:
+        return self.frame[TYPE].str.to_lowercase().is_in([fold(type) for type in record_types]).fill_null(False)
+
+    @property
+    def may_have_any_type(self) -> pl.Series:
+        return self.is_blind | self.frame[TYPE].eq_missing(ANY_TYPE)
+
+    def mark(self, hidden: str, rows: pl.Series, value: object) -> None:
+        """Set a hidden column for some rows."""
+        changed = pl.when(rows).then(pl.lit(value, self._frame.schema[hidden])).otherwise(hidden)
+        self._frame = self._frame.with_columns(changed.alias(hidden))
+
+    def expand(self, copies: pl.Series) -> pl.Series:
+        """Repeat each record, in place, once for each item of its list in `copies`. Gives each new record's item."""
+        items = copies.to_frame("item").with_row_index().explode("item", keep_nulls=True)
+        self.frame = self.frame[items["index"]]
+        self.number_legs(items["index"])
+        return items["item"]
+
+    def number_legs(self, rows: pl.Series) -> None:
+        """Make legs of the records that were copied from one row."""
+        row = pl.col("row")
+        copy = rows.to_frame("row").select(pl.when(row.is_duplicated()).then(row.cum_count().over(row))).to_series()
+        leg = (pl.col(LEG).cast(pl.Int64) * 1009 + copy) % (1 << 32)
+        self._frame = self._frame.with_columns(leg.cast(pl.UInt32).fill_null(pl.col(LEG)))
+
+    def _enter(self, kind: Kind, messages: Errors) -> pl.Series | None:
+        if messages is None or messages.null_count() == len(messages):
+            return None
+        if not (rows := messages.is_not_null() & self.live).any():
+            return None
+        self.ledger.add(kind, self.frame.select(pl.selectors.starts_with("rcf:")).filter(rows), messages.filter(rows))
+        return rows
+
+    def _lose(self, kind: Kind, messages: Errors, state: State) -> None:
+        if (rows := self._enter(kind, messages)) is not None:
+            self.mark(STATE, rows, int(state))
+            self.mark(CAUSE, rows, self.ledger.step_number)

@@ -1,0 +1,46 @@
+"""What one step has to say about records. Outcomes are folded from these entries, and never added up."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Literal, get_args
+
+import polars as pl
+
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.records.columns import ACCOUNTING, CAUSE, FILE, ID, LABEL, LEG
+from airflow_rcf.settings.secrets import MASK, revealed
+
+Kind = Literal["failed", "flagged", "pending", "loaded", "skipped", "warning", "foreign", "ours"]
+"""`foreign` and `ours` say whether a record's portfolio code matched, which decides if its failure matters."""
+
+ENTRIES = pl.Schema({name: ACCOUNTING[name] for name in (ID, LEG, FILE, LINE, LABEL, CAUSE)})
+ENTRIES.update(kind=pl.Enum(get_args(Kind)), message=pl.String())
+_ROWS_A_PART = 500_000
+
+
+class Ledger:
+    def __init__(self, step_number: int, save: Callable[[pl.DataFrame], None]) -> None:
+        self.step_number, self._save = step_number, save
+        self._waiting: list[pl.DataFrame] = []
+        self._count, self._lock = 0, Lock()
+
+    def add(self, kind: Kind, rows: pl.DataFrame, message: str | pl.Expr | pl.Series | None = None) -> None:
+        """An entry for each row. A text message is taken as it is, not as a column's name."""
+        if rows.is_empty():
+            return
+        text = message if isinstance(message, pl.Expr) else pl.lit(message, pl.String)
+        if message is not None:
+            for secret in revealed():
+                text = text.str.replace_all(secret, MASK, literal=True)
+        entries = rows.select(ID, LEG, FILE, LINE, LABEL, CAUSE, kind=pl.lit(kind, ENTRIES["kind"]), message=text)
+        with self._lock:
+            self._waiting.append(entries)
+            self._count += entries.height
+        if self._count >= _ROWS_A_PART:
+            self.flush()
+
+    def flush(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._save(pl.concat(self._waiting))
+            self._waiting, self._count = [], 0

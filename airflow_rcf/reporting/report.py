@@ -1,0 +1,152 @@
+"""What a run came to. It is worked out from the steps' receipts, in order, so timing changes nothing."""
+
+from datetime import date
+from typing import Literal
+
+import msgspec
+import polars as pl
+
+from airflow_rcf.flows.outcomes import OUTCOMES, STEP, Accounts
+from airflow_rcf.flows.replay import LOADED
+from airflow_rcf.flows.run import FORMAT_VERSION, Receipts, Run, files_of
+from airflow_rcf.flows.step import Link, Step
+from airflow_rcf.records.columns import ID, IDS_PER_STEP
+from airflow_rcf.records.parts import CleanedUp
+from airflow_rcf.reporting.changes import describe_changes
+from airflow_rcf.reporting.failed_records import save_failed
+from airflow_rcf.reporting.problems import as_sentences, problems_of
+from airflow_rcf.runs.receipt import SourceFile
+from airflow_rcf.settings.errors import plural
+from airflow_rcf.store.base import Store
+
+_ERRORS_SPELT_OUT = 10
+
+
+class StepReport(msgspec.Struct, kw_only=True):
+    key: str
+    name: str
+    type: str
+    state: Literal["finished", "stopped", "not run"]
+    inputs: list[Link]
+    outputs: dict[str, int] = {}
+    """How many live records left by each."""
+    written: list[str] = []
+    seconds: float = 0
+
+
+class Report(msgspec.Struct, kw_only=True, rename="camel"):
+    status: Literal["Completed", "Errored"]
+    message: str
+    counts: dict[str, int]
+    flagged: int
+    """How many of the skipped records a check flagged."""
+    dataflow: str
+    folder: str
+    """Where the store keeps the run."""
+    run_date: date
+    file_date: date
+    errors: list[str]
+    files: list[SourceFile]
+    steps: list[StepReport]
+    is_dry: bool = False
+    changes: list[str] = []
+    """What a dry run would have changed."""
+    format: int = FORMAT_VERSION
+
+    def problems(self, store: Store) -> pl.LazyFrame:
+        return store.scan(f"{self.folder}/problems.parquet")
+
+
+def read_report(store: Store, folder: str) -> Report | None:
+    stored = store.read(f"{folder}/report.json")
+    return None if stored is None else msgspec.json.decode(stored, type=Report)
+
+
+def write_report(run: Run, stop: str | None = None) -> Report:
+    """`stop` says why the run was cut short, where no step could."""
+    try:
+        return _write_report(run, stop)
+    except CleanedUp:
+        if kept := read_report(run.store, run.folder):
+            return kept
+        raise
+
+
+def _write_report(run: Run, stop: str | None) -> Report:
+    receipts = run.receipts(run.steps)
+    accounts = Accounts(run, receipts)
+    counts, problems, is_dry = accounts.counts(), problems_of(accounts, receipts), run.start.options.is_dry
+    errors = _errors(run, receipts, accounts, problems, stop)
+    more = [f"There are {len(errors) - _ERRORS_SPELT_OUT:,} more errors."] if errors[_ERRORS_SPELT_OUT:] else []
+    report = Report(
+        status="Errored" if errors else "Completed",
+        message=" ".join([*errors[:_ERRORS_SPELT_OUT], *more, _summary(counts, is_dry)]),
+        is_dry=is_dry,
+        changes=describe_changes(run, receipts),
+        counts=counts,
+        flagged=accounts.faults.height - accounts.failures.height,
+        dataflow=run.dataflow_id,
+        folder=run.folder,
+        run_date=run.start.dates.run_date,
+        file_date=run.start.dates.file_date,
+        errors=errors,
+        files=list(files_of(receipts).values()),
+        steps=[_step_report(step, receipts) for step in run.steps],
+    )
+    save_failed(run, receipts, accounts)
+    _save_loaded(run, accounts)
+    run.store.write_frame(f"{run.folder}/problems.parquet", problems)
+    run.store.write(f"{run.folder}/report.json", msgspec.json.format(msgspec.json.encode(report)))
+    return report
+
+
+def _save_loaded(run: Run, accounts: Accounts) -> None:
+    """What a replay of this run may leave out."""
+    frames = [pl.DataFrame(schema={"source": pl.String, "is_loaded": pl.Boolean})]
+    before = run.replay.loaded_ids(run.steps) if run.replay else None
+    for step, outcomes in accounts.outcomes.items():
+        is_loaded = (outcomes == OUTCOMES.index("loaded")) & (not run.start.options.is_dry)
+        if before is not None:
+            ids = pl.int_range(len(outcomes), dtype=pl.UInt64, eager=True) + step.number * IDS_PER_STEP
+            is_loaded |= (outcomes == OUTCOMES.index("skipped")) & ids.is_in(before.implode())
+        frames.append(is_loaded.to_frame("is_loaded").select(pl.lit(step.key).alias("source"), "is_loaded"))
+    run.store.write_frame(f"{run.folder}/{LOADED}", pl.concat(frames))
+
+
+def _errors(run: Run, receipts: Receipts, accounts: Accounts, problems: pl.DataFrame, stop: str | None) -> list[str]:
+    stop = stop or next((receipt.stop for receipt in receipts.values() if receipt.stop), None)
+    if stop is None and len(receipts) < len(run.steps):
+        stop = (
+            f"{run.steps[len(receipts)].name} did not finish: it was killed, or a step before it has run again since."
+        )
+    errors = [*filter(None, [stop]), *(error for receipt in receipts.values() for error in receipt.errors)]
+    over = accounts.over_limit()
+    if over and over not in (stop or ""):
+        errors.append(over)
+    if not over and accounts.has_failures_without_limit():
+        errors.append("Records failed, and no maxErrors (MaxIngestionFailures) allows for that.")
+    if errors and accounts.failures.height:
+        errors += (f"The first failure is {line}" for line in as_sentences(problems.head(1)) if line not in errors[0])
+    ours, foreign = (sum(receipt.tallies.get(name, 0) for receipt in receipts.values()) for name in ("ours", "foreign"))
+    if foreign and not ours:
+        first = accounts.entries("foreign").sort(ID, STEP).select(pl.first("message")).collect().item()
+        errors.append(f"No record belongs to any of our portfolios. {first}")
+    return errors
+
+
+def _summary(counts: dict[str, int], is_dry: bool) -> str:
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count and outcome != "read")
+    dry = " This was a dry run: nothing was written." * is_dry
+    return f"Read {plural(counts['read'], 'record')}{': ' if outcomes else ''}{outcomes}.{dry}"
+
+
+def _step_report(step: Step, receipts: Receipts) -> StepReport:
+    report = StepReport(key=step.key, name=step.name, type=step.processor.title(), state="not run", inputs=step.inputs)
+    if receipt := receipts.get(step):
+        report.state, report.written, report.seconds = (
+            "stopped" if receipt.stop else "finished",
+            receipt.written,
+            receipt.seconds,
+        )
+        report.outputs = {port: flow.live for port, flow in receipt.flows.items()}
+    return report

@@ -1,0 +1,183 @@
+"""What each step did to one record.
+
+A run stores only the fields that later steps read, and `rcf run` stores nothing between row-wise steps. The gaps are
+filled by applying the run's own definition to the record again. What the run did store always wins.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+
+import polars as pl
+
+from airflow_rcf.expressions.dates import spell_instants
+from airflow_rcf.expressions.fields import HIDDEN, Fields, columns_for, field_names, stack
+from airflow_rcf.expressions.values import Value
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.outcomes import AGGREGATE, OUTCOMES, STEP, Accounts
+from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.run import Receipts, Run, files_of
+from airflow_rcf.flows.sink import Sink
+from airflow_rcf.flows.step import Link, Step
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.records.columns import FILE, FILTERED, ID, IDS_PER_STEP, IS_LIVE, LEG, ROW, TYPE
+from airflow_rcf.records.flow import FlowRef
+from airflow_rcf.records.parts import read_part
+from airflow_rcf.runs.receipt import MEMBERS
+from airflow_rcf.settings.errors import RcfError
+from airflow_rcf.settings.names import fold
+
+_KINDS = {
+    "failed": "Failed",
+    "flagged": "Flagged",
+    "pending": "Not written",
+    "skipped": "Skipped",
+    "foreign": "Not ours",
+    "warning": "Warning",
+    "loaded": "Loaded",
+}
+_LOSSES = ["failed", "flagged", "pending", "foreign"]
+Frames = dict[str, pl.DataFrame]
+
+
+class _Unrecorded(Work):
+    def save(self, table: str, rows: pl.DataFrame) -> None:
+        """Nothing that is worked out again is stored."""
+
+
+class Journey:
+    def __init__(self, run: Run, receipts: Receipts, id: int) -> None:
+        self._run, self._receipts, self._id, self._ids = run, receipts, id, [id]
+        self._accounts = Accounts(run, receipts)
+        self._entries = self._accounts.entries(*_KINDS).filter(pl.col(ID) == id).collect()  # type: ignore[arg-type]
+        self._flows: dict[Link, pl.DataFrame] = {}
+        """The record, or its legs, in each flow that it is live in."""
+
+    def lines(self) -> Iterator[str]:
+        source = self._run.steps[self._id // IDS_PER_STEP - 1]
+        row = self._stored(source)["default"]
+        self._flows[Link(source.key, "default")] = row.filter(IS_LIVE)
+        outcome = OUTCOMES[self._accounts.outcomes[source][self._id % IDS_PER_STEP]]
+        yield f"{files_of(self._receipts)[row[FILE][0]].name}:{row[LINE][0]}: {outcome}"
+        for step in self._run.steps[source.number - 1 :]:
+            said = _listed(_values(row)) if step is source else list(self._through(step))
+            said += self._verdicts(step) if step in self._receipts else []
+            yield from [f"  {step.name}", *(f"    {line}" for line in said)] if said else ()
+
+    def _through(self, step: Step) -> Iterator[str]:
+        arrived = [rows for link in step.inputs if (rows := self._flows.get(link)) is not None and rows.height]
+        if not arrived or step.processor.is_source:
+            return
+        if step not in self._receipts or self._receipts[step].stop:
+            yield f"The run stopped here: {self._receipts[step].stop}" if step in self._receipts else "It did not run."
+            return
+        before, outputs = stack(arrived), self._stored(step)
+        try:
+            with closing(_Unrecorded(self._run, _unpruned(step), self._run.receipts_before(step))) as work:
+                yield from self._prepared(work, before)
+                again = self._applied(work, before, outputs)
+        except RcfError as error:
+            yield f"Its values could not be worked out again: {error}"
+            again = {}
+        yield from self._aggregated(step)
+        outputs = again | {port: _filled(rows, again.get(port, before)) for port, rows in self._stored(step).items()}
+        for port, rows in outputs.items():
+            self._flows[Link(step.key, port)] = rows.filter(IS_LIVE)
+            yield from _changes(step, port, before, rows.filter(IS_LIVE | pl.col(FILTERED)))
+        if not any(rows.height for rows in outputs.values()) and not self._verdicts(step):
+            yield "It went no further."
+
+    def _applied(self, work: Work, before: pl.DataFrame, stored: Frames) -> Frames:
+        """A step that needs its whole input is not applied again, nor is a look-up whose result was stored."""
+        step, processor = work.step, work.step.processor
+        flows = self._receipts[self._run.step(step.key)].flows
+        has_gap = any(flow.live and not flow.parts for flow in flows.values())
+        if not isinstance(processor, RowProcessor) or processor.looks_ahead or (processor.subject and not has_gap):
+            return {}
+        assert isinstance(work.processor, RowProcessor)
+        made = work.processor.route(before.with_row_index(ROW), work)
+        frames = {port: work.depart(records, port).frame for port, records in made.items()}
+        return {port: rows if port in stored else self._survivors(step, rows, stored) for port, rows in frames.items()}
+
+    def _survivors(self, step: Step, rows: pl.DataFrame, stored: Frames) -> pl.DataFrame:
+        """Without what the run lost here or sent elsewhere. The book may know today what it did not know then."""
+        lost = self._entries.filter(pl.col(STEP) == step.number, pl.col("kind").is_in(_LOSSES))
+        gone = pl.concat([lost[LEG], *(other.filter(IS_LIVE)[LEG] for other in stored.values())])
+        return rows.filter(~pl.col(LEG).is_in(gone.implode()))
+
+    @staticmethod
+    def _prepared(work: Work, before: pl.DataFrame) -> Iterator[str]:
+        if isinstance(work.step.processor, Sink) and isinstance(sink := work.processor, Sink):
+            records, _ = sink.split(work.records(before.with_row_index(ROW)))
+            values = sink.prepare(records, work) if len(records) else {}
+            for at in range(len(records)):
+                yield from [f"Leg {at + 1}:"] if len(records) > 1 else ()
+                shown = {name: _shown(value, at) for name, value in values.items() if not name.startswith(HIDDEN)}
+                yield from _listed(shown)
+
+    def _aggregated(self, step: Step) -> Iterator[str]:
+        if (members := self._run.table(MEMBERS, [self._receipts[step]])) is not None:
+            for id in members.filter(pl.col(ID).is_in(self._ids)).collect()[AGGREGATE].unique(maintain_order=True):
+                self._ids.append(id)
+                yield f"Added up, in a group of {members.filter(pl.col(AGGREGATE) == id).collect().height:,} records."
+
+    def _stored(self, step: Step) -> Frames:
+        return {port: self._rows_in(flow) for port, flow in self._receipts[step].flows.items() if flow.parts}
+
+    def _rows_in(self, flow: FlowRef) -> pl.DataFrame:
+        is_own, store = pl.col(ID).is_in(self._ids), self._run.store
+        parts = [part for part in flow.parts if read_part(store, part, frozenset()).select(is_own.any()).item()]
+        return stack([read_part(store, part, None).filter(is_own) for part in parts or flow.parts[:1]])
+
+    def _verdicts(self, step: Step) -> list[str]:
+        own = self._entries.filter(pl.col(STEP) == step.number).select("kind", "message").unique(maintain_order=True)
+        return [f"{_KINDS[kind]}{f': {message}' if message else '.'}" for kind, message in own.iter_rows()]
+
+
+def _unpruned(step: Step) -> Step:
+    return replace(step, output_needs=dict.fromkeys(step.processor.ports))
+
+
+def _filled(stored: pl.DataFrame, fuller: pl.DataFrame) -> pl.DataFrame:
+    """The stored rows, with the fields that were left out of them."""
+    others = fuller.drop(columns_for(fuller.columns, {fold(name) for name in field_names(stored.columns)}))
+    return stored.hstack(others[_same_legs(stored, fuller)]) if others.width and others.height else stored
+
+
+def _same_legs(rows: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
+    legs = among[LEG].to_list()
+    return pl.Series([legs.index(leg) if leg in legs else 0 for leg in rows[LEG]], dtype=pl.UInt32)
+
+
+def _changes(step: Step, port: str, before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]:
+    for at, was in enumerate(_same_legs(after, before)):
+        old, new = _values(before[was]), _values(after[at])
+        said = _listed({name: text for name, text in new.items() if text != old.get(name)})
+        if after[TYPE][at] != before[TYPE][was]:
+            said.append(f"Its record type is {after[TYPE][at]}.")
+        if after[FILTERED][at]:
+            said.append("Filtered out.")
+        elif port not in step.read_ports and not step.persists:
+            said.append(f'Nothing reads the output "{port}".')
+        elif len(step.read_ports) > 1 or port != step.processor.ports[0]:
+            said.append(f'Left by the output "{port}".')
+        yield from [f"Leg {at + 1}:"] if after.height > 1 else ()
+        yield from said or ["Passed on unchanged."]
+
+
+def _values(row: pl.DataFrame) -> dict[str, str | None]:
+    fields = Fields(row)
+    return {name: _shown(fields[name], 0) for name in fields.names}
+
+
+def _shown(value: Value, at: int) -> str | None:
+    if value.errors is not None and value.errors[at]:
+        return f"(no value: {value.errors[at]})"
+    if isinstance(value.data.dtype, pl.Datetime):
+        return pl.select(spell_instants(pl.lit(value.data))).to_series()[at]  # type: ignore[no-any-return]
+    return (value.text if value.is_number else value.data.cast(pl.String))[at]  # type: ignore[no-any-return]
+
+
+def _listed(values: Mapping[str, str | None]) -> list[str]:
+    width = max(map(len, values), default=0)
+    return [f"{name:<{width}} = {'(empty)' if text is None else text}" for name, text in values.items()]

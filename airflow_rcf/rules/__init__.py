@@ -1,0 +1,1 @@
+"""The rules that keep a sink from writing a wrong book."""

@@ -1,0 +1,192 @@
+"""Holdings are never written from an incomplete picture."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+import polars as pl
+
+from airflow_rcf.books.book import Mode
+from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
+from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.file_order import edition
+from airflow_rcf.flows.staging import Staged
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.records.columns import FILE, FILES_PER_STEP, FILTERED, LABEL, ROW, STATE, State
+from airflow_rcf.settings.errors import plural
+
+PORTFOLIO = "rcf:portfolio"
+"""`scope/code`, or null where it cannot be told."""
+KEYS = "rcf:keys"
+"""The sub-holding keys' values as one text, or null where they cannot be told."""
+INSTANT_KEY = (PORTFOLIO, "effective_at")
+HOLDING_KEY = (*INSTANT_KEY, "luid", KEYS)
+WRITTEN, HELD = "portfolios written", "portfolios held"
+"""Tables of `INSTANT_KEY`, and of `PORTFOLIO` with a `reason`."""
+
+
+class HoldingBack:
+    def __init__(self, staged: Staged, mode: Mode, work: Work) -> None:
+        self._staged, self._mode, self._work = staged, mode, work
+        self._held: set[str] = set()
+        self._holds_all = False
+        self._emptied: pl.DataFrame | None = None
+        self.empty_source: str | None = None
+        """One of several sources that read no records."""
+
+    def review(self) -> None:
+        self._keep_latest_files()
+        self._hold_for_casualties()
+        if self._mode == "Set":
+            self._hold_lists_of_changes()
+        if len(self._staged.rows):
+            self._hold_resends()
+            if self._mode == "Set":
+                self._hold_disagreeing_sources()
+            self._hold(self._second_writes(self._staged.rows.pick(None, *INSTANT_KEY).unique()))
+        if self._mode == "Set":
+            self._find_emptied()
+
+    def emptied(self) -> Iterator[pl.DataFrame]:
+        """A row with no instrument for each portfolio whose rows are all filtered zeroes, unless it is held back."""
+        if self._emptied is not None:
+            rows = self._emptied.filter(~pl.col(PORTFOLIO).is_in(self._held))
+            if rows.height:
+                yield rows
+
+    def hold_wipes(self, changes: pl.DataFrame, most_percent: Decimal | None) -> None:
+        """Hold back the portfolios in which a Set would zero too many holdings, or with an empty source, any."""
+        change, portfolio = pl.col("change"), pl.format("{}/{}", "scope", "code").alias(PORTFOLIO)
+        counts = changes.group_by(portfolio, "effective_at").agg(
+            zeroed=(change == "zeroed").sum(), held=(change != "new").sum()
+        )
+        wiped = (
+            counts.filter(pl.col("zeroed") * 100.0 > pl.col("held") * float(most_percent or 0))
+            .unique(PORTFOLIO)
+            .sort(PORTFOLIO)
+        )
+        limit = f"over the maxZeroedPercent of {most_percent}"
+        if most_percent is None:
+            limit = f"while {self.empty_source} read no records and maxZeroedPercent is unset"
+        why = "it would zero {} of its {} holdings, " + limit + ". If that is right, force the run"
+        self._hold(wiped.select(PORTFOLIO, reason=pl.format(why, "zeroed", "held")))
+
+    def _find_emptied(self) -> None:
+        """Judge by the rows that the file has. Later, one may be left unwritten because the book already has it."""
+        absent, rows = self._staged.absent, self._staged.rows
+        if self._holds_all or not len(absent):
+            return
+        is_writable = pl.col(PORTFOLIO).is_not_null() & ~pl.col(PORTFOLIO).is_in(self._held)
+        is_zero = ((pl.col("units") == 0) & pl.col("effective_at").is_not_null()).fill_null(False)
+        zeroes = absent.pick(pl.col(FILTERED) & is_writable).filter(is_zero.all().over(PORTFOLIO))
+        emptied = zeroes.unique(INSTANT_KEY, keep="first", maintain_order=True)
+        if len(rows):
+            emptied = emptied.join(rows.pick(None, *INSTANT_KEY).unique(), on=INSTANT_KEY, how="anti")
+        self._hold(self._second_writes(emptied.select(INSTANT_KEY)))
+        self._emptied = emptied.with_columns(luid=pl.lit(None, pl.String))
+
+    def _keep_latest_files(self) -> None:
+        numbers = [number for number, file in self._work.files.items() if file.policy == "LatestPerPortfolio"]
+        spools = [spool for spool in (self._staged.rows, self._staged.absent) if len(spool)]
+        if not numbers or not spools:
+            return
+        mentions = pl.concat(spool.pick(pl.col(FILE).is_in(numbers), PORTFOLIO, FILE).unique() for spool in spools)
+        age = edition(self._work)
+        old = mentions.drop_nulls().filter(age < age.max().over(PORTFOLIO, pl.col(FILE) // FILES_PER_STEP))
+        for rows in self._staged.rows:
+            self._staged.remove("skipped", rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
+        for rows in self._staged.absent:
+            self._staged.absent.drop(rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
+        for (number,), passed in old.unique().sort(FILE, PORTFOLIO).group_by(FILE, maintain_order=True):
+            names = ", ".join(passed[PORTFOLIO].head(10))
+            self._work.note(f"{self._work.files[number].name} was passed over for {names}: a newer file has them.")
+
+    def _hold_for_casualties(self) -> None:
+        if (missing := self._staged.missing(PORTFOLIO, "luid", KEYS)) is None:
+            return
+        unread = pl.concat_str(self._work.places(), LABEL, separator=": ")
+        reason = pl.when(pl.col(LINE).is_null()).then(unread).otherwise(self._work.places() + " could not be loaded")
+        missing = missing.with_columns(reason=reason.fill_null("a record could not be loaded"))
+        anybodys = missing.filter(pl.col(PORTFOLIO).is_null() | (pl.col(STATE) == State.BLIND))
+        if anybodys.height:
+            self._holds_all = True
+            why = anybodys["reason"][0] + (", and its portfolio cannot be told" if anybodys[LINE][0] else "")
+            self._work.error(f"Every portfolio was held back: {why}.")
+            if len(self._staged.rows):
+                self._work.save(HELD, self._staged.rows.pick(None, PORTFOLIO).unique().with_columns(reason=pl.lit(why)))
+            self._staged.remove_where("pending", pl.lit(True))
+            return
+        is_whole = pl.lit(self._mode == "Set") | pl.col("luid").is_null()
+        self._hold(_one_reason(missing.filter(is_whole)))
+        self._hold_holdings(missing.filter(~is_whole & ~pl.col(PORTFOLIO).is_in(self._held)))
+
+    def _hold_holdings(self, missing: pl.DataFrame) -> None:
+        self._work.save(HELD, reasons := _one_reason(missing))
+        for portfolio, reason in reasons.iter_rows():
+            self._work.error(f"Part of portfolio {portfolio} was held back: {reason}.")
+        known = missing.filter(pl.col("luid") != UNKNOWN_INSTRUMENT).select(PORTFOLIO, "luid", sought=KEYS).unique()
+        for rows in self._staged.rows if known.height else ():
+            rows = rows.join(known, on=[PORTFOLIO, "luid"])
+            self._staged.remove("pending", rows.filter((pl.col("sought") == pl.col(KEYS)).fill_null(True)).unique(ROW))
+
+    def _hold_lists_of_changes(self) -> None:
+        names = {number: file.name for number, file in self._work.files.items() if file.lists_only_changes}
+        spools = [spool for spool in (self._staged.rows, self._staged.absent) if len(spool)]
+        if names and spools:
+            listed = pl.concat(spool.pick(pl.col(FILE).is_in(list(names)), PORTFOLIO, FILE) for spool in spools)
+            why = "{} lists only what has changed, and Set would zero the rest. Load it with Adjust"
+            reason = pl.format(why, pl.col(FILE).replace_strict(names, return_dtype=pl.String))
+            self._hold(listed.drop_nulls().unique(PORTFOLIO).sort(PORTFOLIO).select(PORTFOLIO, reason=reason))
+
+    def _hold_resends(self) -> None:
+        """One holding in two files is more likely a resend than two tax lots."""
+        rows, files = self._staged.rows, self._work.files
+        if rows.pick(None, FILE).select(edition(self._work).n_unique()).item() < 2:
+            return
+        adds_up = pl.col(FILE).is_in([number for number, file in files.items() if file.policy == "All"])
+        sources = rows.pick(None, *HOLDING_KEY, FILE).unique().with_columns(edition=edition(self._work))
+        clashes = sources.filter(
+            (pl.col("edition").n_unique().over(HOLDING_KEY) > 1) & ~adds_up.all().over(HOLDING_KEY)
+        )
+        name = pl.col(FILE).replace_strict(
+            {number: file.name for number, file in files.items()}, return_dtype=pl.String
+        )
+        named = clashes.group_by(PORTFOLIO).agg(names=name.unique().sort().head(10).str.join(" and ")).sort(PORTFOLIO)
+        why = "a holding is in both {}. Remove one, or set onMultipleFiles"
+        self._hold(named.select(PORTFOLIO, reason=pl.format(why, "names")))
+
+    def _hold_disagreeing_sources(self) -> None:
+        """Where several sources feed one Set, a date that only one of them has would zero the others' holdings."""
+        work = self._work
+        sources = [step for step in work.earlier if step.key in work.step.feeders and step.processor.is_source]
+        if len(sources) < 2:
+            return
+        self.empty_source = next((step.name for step in sources if not work.earlier[step].read), None)
+        seen = self._staged.rows.pick(None, *INSTANT_KEY, FILE).with_columns(pl.col(FILE) // FILES_PER_STEP).unique()
+        count = pl.col(FILE).n_unique()
+        odd = seen.filter(count.over(INSTANT_KEY) < count.over(PORTFOLIO)).select(PORTFOLIO).unique().sort(PORTFOLIO)
+        why = "its sources give different effective dates, and a Set from one would zero the other's holdings"
+        self._hold(odd.with_columns(reason=pl.lit(why)))
+
+    def _second_writes(self, instants: pl.DataFrame) -> pl.DataFrame:
+        written = self._work.run.table(WRITTEN, self._work.earlier.values())
+        again = instants.clear() if written is None else instants.join(written.collect(), on=INSTANT_KEY, how="semi")
+        why = f"this run has already written its holdings, and {self._work.step.name} would write over them"
+        return again.select(PORTFOLIO).unique().sort(PORTFOLIO).with_columns(reason=pl.lit(why))
+
+    def _hold(self, reasons: pl.DataFrame) -> None:
+        if reasons.is_empty():
+            return
+        self._work.save(HELD, reasons)
+        for portfolio, reason in reasons.iter_rows():
+            self._held.add(portfolio)
+            self._work.error(f"Portfolio {portfolio} was held back: {reason}.")
+        self._staged.remove_where("pending", pl.col(PORTFOLIO).is_in(reasons[PORTFOLIO].implode()))
+
+
+def _one_reason(missing: pl.DataFrame) -> pl.DataFrame:
+    found = missing.group_by(PORTFOLIO).agg(pl.first("reason"), pl.len()).sort(PORTFOLIO)
+    reasons = [
+        reason + (f", nor could {plural(count - 1, 'other record')}" if count > 1 else "")
+        for _, reason, count in found.iter_rows()
+    ]
+    return found.select(PORTFOLIO, reason=pl.Series(reasons, dtype=pl.String))

@@ -1,0 +1,1 @@
+"""What a run leaves in the store: its folder, its receipts, and the history that later runs consult."""

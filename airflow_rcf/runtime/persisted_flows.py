@@ -1,0 +1,72 @@
+"""Gives a run's persisted records to a task of the user's own."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from airflow_rcf.expressions.errors import first_of
+from airflow_rcf.expressions.fields import Fields, stack
+from airflow_rcf.flows.run import Run
+from airflow_rcf.records.columns import ACCOUNTING, IS_LIVE
+from airflow_rcf.records.dataframes import ERROR_FIELD, to_user
+from airflow_rcf.records.parts import read_part
+from airflow_rcf.runtime.start import read_start, resume_run, run_folder
+from airflow_rcf.settings.errors import Stop, suggest
+from airflow_rcf.settings.names import fold, slug
+from airflow_rcf.store.base import Store
+from airflow_rcf.store.configured import configured_store
+
+
+def _latest_real_run(store: Store, dag_id: str) -> str:
+    keys = store.keys(f"runs/{slug(dag_id)}")
+    folders = [key.removesuffix("/report.json") for key in keys if key.split("/")[3:] == ["report.json"]]
+    for folder in sorted(folders, key=lambda folder: read_start(store, folder).began, reverse=True):
+        if not _is_trial(resume_run(store, folder, Path())):
+            return folder
+    if folders:
+        raise Stop(f"Every run of {dag_id} was a dry run or reached its row limit. Give a run_id to read one of them.")
+    raise Stop(f'There is no finished run of "{dag_id}".{suggest(dag_id, store.folders("runs"))}')
+
+
+def _is_trial(run: Run) -> bool:
+    limit = run.start.options.row_limit
+    receipts = run.receipts(run.steps).values()
+    return run.start.options.is_dry or (limit is not None and any(receipt.read >= limit for receipt in receipts))
+
+
+def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, as_polars: bool = False) -> Any:
+    """The records that a processor persisted, as a pandas DataFrame or a Polars one.
+
+    `flow` is the flow's name or the processor's. By default the run is the calling task's own; with only a `dag_id`,
+    it is that DAG's latest, passing over dry runs and runs that reached a row limit. A value that could not be
+    worked out is null, with the reason in `_Error`.
+    """
+    store = configured_store()
+    if dag_id is None:
+        from airflow.sdk import get_current_context
+
+        dag_id, run_id = get_current_context()["dag"].dag_id, run_id or get_current_context()["run_id"]
+    run = resume_run(store, run_folder(dag_id, run_id) if run_id else _latest_real_run(store, dag_id), Path())
+    names = {
+        name: step
+        for step in run.steps
+        for name in (step.key, step.name, *filter(None, [step.flow_names.get(step.processor.ports[0])]))
+    }
+    if (step := next((step for name, step in names.items() if fold(name) == fold(flow)), None)) is None:
+        raise Stop(f'{dag_id} has no flow or processor "{flow}".{suggest(flow, names)}')
+    if not step.persists:
+        raise Stop(
+            f"{step.name} keeps only the fields that later steps read. Set its outputMode to PersistAndContinue."
+        )
+    receipt = run.receipts([*run.ancestors(step), step]).get(step)
+    if receipt is None or receipt.stop:
+        raise Stop(f"{step.name} has not finished in {run.folder}.")
+    stored = receipt.flows[step.processor.ports[0]]
+    none = pl.DataFrame(schema={**dict.fromkeys(stored.names, pl.String), **ACCOUNTING})
+    records = Fields(stack([read_part(store, part, None) for part in stored.parts] or [none]).filter(IS_LIVE))
+    errors = first_of(*(records[name].errors for name in records.names))
+    frame = records.frame[records.names]
+    return to_user(
+        frame if errors is None or not errors.count() else frame.with_columns(errors.alias(ERROR_FIELD)), as_polars
+    )

@@ -1,0 +1,1 @@
+"""Where runs are kept: files under keys, on local disk or in S3."""
