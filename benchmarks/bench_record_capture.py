@@ -115,7 +115,7 @@ def run(folder: Path, quick: bool) -> None:
         job = Job(folder / "job", instruments=KNOWN)
         codes = (f"F{number:04}" for number in range(job.sizes[0]))
         linked = [{"scope": "Bench", "code": code, "properties": {LINK: code, **SWITCHES}} for code in codes]
-        Seed.of({"portfolios": linked}).plant(job.book)
+        Seed.of({"portfolios": linked}).import_into(job.book)
         (job.book / "book.duckdb").replace(job.folder / "seeded.duckdb")
         job.put(trade_rows(count, job.sizes[0], KNOWN + NEW))
         files = {"instance": {"controlFilename": "control.json"}, "control": CONTROL, "mapping": MAPPING}

@@ -16,14 +16,14 @@ def settings(format: str) -> dict:
 
 
 def ours(format: str, path: Path) -> tuple[int, int]:
-    from airflow_rcf.formats.contract import PARSERS, Request
+    from airflow_rcf.formats.contract import PARSERS, ParseRequest
 
     model = PARSERS.find(format)
     assert model
     parser = model.of(settings(format))
     field = "Amount" if format == "SwiftMt" else "Quantity"
     count = total = 0
-    for records in parser.read(path, Request(path.name, [field])):
+    for records in parser.read(path, ParseRequest(path.name, [field])):
         count, total = count + records.height, total + int(records[field].cast(int).sum())
     return count, total
 

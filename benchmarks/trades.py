@@ -85,7 +85,7 @@ class Job:
         codes = [f"F{number:04}" for number in range(portfolios)]
         luids = {f"US{number:010}": f"LUID_{number + 1:08}" for number in range(instruments)}
         known = [{"luid": luid, "name": isin, "identifiers": {"Isin": isin}} for isin, luid in luids.items()]
-        Seed.of({"portfolios": [{"scope": "Bench", "code": code} for code in codes], "instruments": known}).plant(
+        Seed.of({"portfolios": [{"scope": "Bench", "code": code} for code in codes], "instruments": known}).import_into(
             self.book
         )
         shutil.copy(self.book / "book.duckdb", folder / "seeded.duckdb")

@@ -6,7 +6,7 @@ from pathlib import Path
 from airflow.providers.amazon.aws.hooks.s3 import S3Hook
 from airflow.sdk import conf
 
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 
 subprocess.run(["airflow", "db", "migrate"], check=True)
 
@@ -16,5 +16,5 @@ if not s3.check_for_bucket(bucket):
     s3.create_bucket(bucket)
 
 seed = Path(conf.get("core", "dags_folder"), "dataflows/data/seed.json")
-if (book := Site(Path()).local_folder) and seed.exists() and not any(book.iterdir()):
+if (book := Environment(Path()).local_folder) and seed.exists() and not any(book.iterdir()):
     subprocess.run(["rcf", "book", "import", book, seed], check=True)

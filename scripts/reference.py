@@ -8,12 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from airflow_rcf.authoring.cases import Case
+from airflow_rcf.authoring.cases import DataflowCase
 from airflow_rcf.connectors.contract import CONNECTORS
 from airflow_rcf.connectors.database import Database
 from airflow_rcf.connectors.files import FileConnector
 from airflow_rcf.connectors.http import HttpSettings
-from airflow_rcf.definition.catalogue import Entry, Shape, entries_of, summary_of
+from airflow_rcf.definition.catalogue import SettingEntry, ValueShape, entries_of, summary_of
 from airflow_rcf.definition.entries import Details, Instance, ProcessorEntry, RunSettings, TaskEntry
 from airflow_rcf.flows.processor import PROCESSORS, Processor
 from airflow_rcf.formats.contract import PARSERS, WRITERS
@@ -21,7 +21,7 @@ from airflow_rcf.formats.table import TableParser
 from airflow_rcf.processors.booking.sinks import BookSink
 from airflow_rcf.settings.keys import inlines_of
 from airflow_rcf.settings.model import Settings
-from airflow_rcf.settings.names import FieldName, Given
+from airflow_rcf.settings.names import FieldName, FieldOrConstant
 
 Model = type[Settings]
 PAGE = Path(__file__).absolute().parent.parent / "docs/reference.md"
@@ -53,7 +53,7 @@ _WORDS: dict[Any, str] = {
     date: "date",
     datetime: "date and time",
     FieldName: "field",
-    Given: "constant or field",
+    FieldOrConstant: "constant or field",
     Any: "JSON",
 }
 _LIMITS = {"ge": "at least", "gt": "above", "le": "at most"}
@@ -69,7 +69,7 @@ class Page:
         self._add("Parsers", _sorted(PARSERS.all()), " parser")
         self._add("Writers", _sorted(WRITERS.all()), " writer")
         self._add("Record capture", _models_in("record_capture"))
-        self._add("Test cases", [Case])
+        self._add("Test cases", [DataflowCase])
         self._sections["Shared settings"] = list(_SHARED)
         self._titles |= _SHARED
         while nested := [model for model in self._nested() if model not in self._titles]:
@@ -117,7 +117,7 @@ class Page:
         summary = "" if model in _SHARED else summary_of(model)
         return [f"### {self._titles[model]}", summary, "\n".join(facts), "\n".join(table) if own else ""]
 
-    def _row(self, entry: Entry) -> str:
+    def _row(self, entry: SettingEntry) -> str:
         limits = (
             f"{words} {getattr(mark, name):,}"
             for mark in entry.info.metadata
@@ -137,10 +137,10 @@ class Page:
         ]
         return "| " + " | ".join(cell.replace("|", "\\|").replace("\n", " ") for cell in cells) + " |"
 
-    def _value(self, shapes: Iterable[Shape]) -> str:
+    def _value(self, shapes: Iterable[ValueShape]) -> str:
         return " or ".join(dict.fromkeys(map(self._form, shapes)))
 
-    def _form(self, shape: Shape) -> str:
+    def _form(self, shape: ValueShape) -> str:
         if shape.model:
             return self._link(shape.model)
         if shape.kind is Literal:
@@ -150,16 +150,18 @@ class Page:
         return _WORDS.get(shape.kind, "text")
 
 
-def _default(entry: Entry) -> str:
+def _default(entry: SettingEntry) -> str:
     default = entry.info.default
     if entry.info.is_required():
         return "**required**"
     if default in (None, [], {}, "") or isinstance(default, Settings):
         return ""
-    return f"`{json.dumps(default.text if isinstance(default, Given) else default, default=str).strip(chr(34))}`"
+    return (
+        f"`{json.dumps(default.text if isinstance(default, FieldOrConstant) else default, default=str).strip(chr(34))}`"
+    )
 
 
-def _is_from(entry: Entry, base: Model) -> bool:
+def _is_from(entry: SettingEntry, base: Model) -> bool:
     inherited = base.model_fields.get(entry.name)
     return inherited is not None and inherited.description == entry.info.description
 

@@ -116,7 +116,7 @@ class Desk:
         self.drive.mkdir(parents=True)
 
     def seed(self, seed=SEED):
-        Seed.of(seed).plant(self.book)
+        Seed.of(seed).import_into(self.book)
         return self
 
     def put(self, files):
@@ -138,10 +138,10 @@ class Desk:
         local = self.book if is_local else None
         return start_run(dataflow, self.store, f"run{next(self._ticks)}", dates, Options(**options), local)
 
-    def run(self, definition, files=None, fuses=True, **how):
+    def run(self, definition, files=None, fused=True, **how):
         """`files` is a dict for `put`, or the text of in.csv."""
         self.put({"in.csv": files} if isinstance(files, str | bytes) else files or {})
-        return self.outcome(run_all(self.start(definition, **how), fuses=fuses))
+        return self.outcome(run_all(self.start(definition, **how), fused=fused))
 
     def outcome(self, report):
         counts = report.counts

@@ -25,7 +25,7 @@ _REFERENCE_TABLES = ("portfolios", "instruments")
 """Of these, only what differs from the seed is expected."""
 
 
-class Case(Settings):
+class DataflowCase(Settings):
     """One run of a definition, on a new local book. Paths start at the case's folder."""
 
     label = "A test case"
@@ -92,12 +92,12 @@ def _frozen(pairs: list[tuple[str, object]]) -> frozenset[tuple[str, object]]:
     return frozenset((key, repr(value) if isinstance(value, list | bool) else value) for key, value in pairs)
 
 
-def play(dataflow: Dataflow, path: Path) -> list[str]:
+def run_case(dataflow: Dataflow, path: Path) -> list[str]:
     """What the case comes to, as lines of JSON: the outcome, the problems, the book's rows and the exported files."""
     with TemporaryDirectory(prefix="rcf-") as scratch:
         book, cases = Path(scratch), _history(path)
         for case in cases:
-            _seed(case, path.parent).plant(book)
+            _seed(case, path.parent).import_into(book)
         seeded = set(_rows(book, *_REFERENCE_TABLES))
         for number, case in enumerate(cases, 1):
             dates = dataflow.dates(datetime.now(UTC), case.run_date, case.file_date)
@@ -114,19 +114,19 @@ def play(dataflow: Dataflow, path: Path) -> list[str]:
         return [*said, *(row for row in _rows(book, *TABLES) if row not in seeded), *_exports(book / "drive" / EXPORTS)]
 
 
-def _history(path: Path) -> list[Case]:
+def _history(path: Path) -> list[DataflowCase]:
     """The case, after those that it follows."""
-    cases: dict[str, Case] = {}
+    cases: dict[str, DataflowCase] = {}
     name, asked_at = path.name, None
     while name not in cases:
-        cases[name] = case = Case.of(Documents(path.parent).read(name, asked_at), place=Place(str(path), 1))
+        cases[name] = case = DataflowCase.of(Documents(path.parent).read(name, asked_at), place=Place(str(path), 1))
         if not case.after:
             return list(reversed(cases.values()))
         name, asked_at = f"{case.after}.case.json", case.place("after")
     raise Stop(f"{asked_at}: these cases come after each other in a circle.")
 
 
-def _seed(case: Case, folder: Path) -> Seed:
+def _seed(case: DataflowCase, folder: Path) -> Seed:
     return Seed.of(Documents(folder).read(case.seed, case.place("seed")), place=case.place()) if case.seed else Seed()
 
 

@@ -71,7 +71,7 @@ class _WithoutLookUps:
             work.ledger.add("loaded", rows)
 
 
-def hold_against(dataflow: Dataflow, samples: Inputs, dates: Dates) -> Findings:
+def check_samples(dataflow: Dataflow, samples: Inputs, dates: Dates) -> Findings:
     with TemporaryDirectory(prefix="rcf-") as scratch:
         run = isolated_run(dataflow, Path(scratch), "sample", dates, samples, _without_look_ups)
         report = run_all(run)

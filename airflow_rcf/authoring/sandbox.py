@@ -39,7 +39,7 @@ _LONG_AGO = 1_000_000_000
 class _StandIn(Step):
     stand_in: Processor
 
-    def settled(self, tokens: Tokens) -> Processor:
+    def resolve_tokens(self, tokens: Tokens) -> Processor:
         return self.stand_in
 
 
@@ -75,7 +75,7 @@ def isolated_run(
 
     def stood_in(step: Step) -> Step:
         # With these tokens no secret is asked for, so no Airflow connection is needed.
-        processor = step.settled(Tokens(dates))
+        processor = step.resolve_tokens(Tokens(dates))
         if isinstance(processor, Ingest | Query) and (step in inputs or not reads_book(step)):
             processor = _reader(processor, inputs.get(step, ()), book / "drive", f"{run_id}/{step.key}")
         elif isinstance(processor, SinkFile):

@@ -53,7 +53,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Shape:
+class TypeDefinition:
     """What a custom entity type or a dataset is created with."""
 
     display_name: str
@@ -65,10 +65,10 @@ class Shape:
 class Answer:
     """What became of some of the rows given. They keep all their columns, and gain `MESSAGE` unless `accepted`.
 
-    Each row is `accepted`, `refused` or `staged` for approval exactly once. It may also be `warned` about.
+    Each row is `accepted`, `refused` or `pending` LUSID's approval exactly once. It may also be `warned` about.
     """
 
-    verdict: Literal["accepted", "refused", "staged", "warned"]
+    verdict: Literal["accepted", "refused", "pending", "warned"]
     rows: pl.DataFrame
 
 
@@ -170,7 +170,7 @@ class Book(ABC):
         """The fields of a custom entity type, if it exists."""
 
     @abstractmethod
-    def define_entity_type(self, type: str, shape: Shape) -> None: ...
+    def define_entity_type(self, type: str, shape: TypeDefinition) -> None: ...
 
     @abstractmethod
     def upsert_custom_entities(self, type: str, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
@@ -180,7 +180,7 @@ class Book(ABC):
     def dataset_fields(self, scope: str, code: str) -> list[Field] | None: ...
 
     @abstractmethod
-    def define_dataset(self, scope: str, code: str, entity_type: str, shape: Shape) -> None: ...
+    def define_dataset(self, scope: str, code: str, entity_type: str, shape: TypeDefinition) -> None: ...
 
     @abstractmethod
     def upsert_data_points(self, scope: str, code: str, rows: pl.DataFrame, keys: Sequence[str]) -> Iterator[Answer]:

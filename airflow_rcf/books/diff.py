@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from airflow_rcf.books.book import INSTANT_KEY, TRANSACTION_KEY, Book, Mode, Property
-from airflow_rcf.books.rows import spelled
+from airflow_rcf.books.rows import column_as_text
 
 _COMPARED = (
     *("type", "luid", "transaction_date", "settlement_date", "units", "price", "amount", "currency", "price_type"),
@@ -37,7 +37,7 @@ def transaction_changes(book: Book, rows: pl.DataFrame, properties: Sequence[Pro
     """For each transaction: `scope`, `code`, `name`, `change` and `detail`."""
     keys = [one.key for one in properties]
     old = book.transactions(rows.select(TRANSACTION_KEY), keys).with_columns(exists=True)
-    rows = rows.with_columns(spelled(rows, key) for key in keys)
+    rows = rows.with_columns(column_as_text(rows, key) for key in keys)
     both = rows.join(old, on=TRANSACTION_KEY, how="left", suffix=_OLD, maintain_order="left")
     # A value that is left out stays as it is, or takes the book's default.
     both = both.with_columns(pl.coalesce(name, name + _OLD) for name in (*_COMPARED, *keys) if name in rows)
@@ -53,7 +53,7 @@ def _change(detail: pl.Expr) -> pl.Expr:
 
 def _detail(both: pl.DataFrame, names: Sequence[str]) -> pl.Expr:
     def described(name: str) -> pl.Expr:
-        old, new = (spelled(both, one).fill_null("empty") for one in (name + _OLD, name))
+        old, new = (column_as_text(both, one).fill_null("empty") for one in (name + _OLD, name))
         return pl.when(old != new).then(pl.concat_str(pl.lit(f"{name} from "), old, pl.lit(" to "), new))
 
     return pl.concat_str([described(name) for name in names], separator=", ", ignore_nulls=True)

@@ -27,7 +27,7 @@ _OTHER_WRITES = {
 }
 
 
-class Rehearsal:
+class DryRunBook:
     """Stands in for a `Book`. Only a method that is known to be a read reaches the real one."""
 
     def __init__(self, book: Book, save: Callable[[str, pl.DataFrame], None], made: pl.LazyFrame | None) -> None:

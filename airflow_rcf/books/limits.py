@@ -49,7 +49,7 @@ IdentifierType = Annotated[str, AfterValidator(_identifier_type)]
 
 def as_text(value: Value, longest: int = LONGEST_TEXT) -> Value:
     too_long = complain(value.trimmed.str.len_chars() > longest, f"{value.name} has over {longest} characters.")
-    return replace(value, data=value.trimmed, twin=None).failing(too_long)
+    return replace(value, data=value.trimmed, parsed_number=None).failing(too_long)
 
 
 def as_id(value: Value) -> Value:

@@ -1,14 +1,14 @@
 """Which book a run writes to."""
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 
 
-def open_book(site: Site) -> Book:
-    if site.local_folder is None:
+def open_book(environment: Environment) -> Book:
+    if environment.local_folder is None:
         from airflow_rcf.books.lusid.book import LusidBook
 
-        return LusidBook(site.tenant())
+        return LusidBook(environment.tenant())
     from airflow_rcf.books.local.book import LocalBook
 
-    return LocalBook(site.local_folder)
+    return LocalBook(environment.local_folder)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import polars as pl
 
 from airflow_rcf.books.book import BUNDLE, IDENTIFIER, MESSAGE, Answer, Batches
-from airflow_rcf.expressions.dates import INSTANT, spell_instants
-from airflow_rcf.expressions.numbers import NUMBER, spell
+from airflow_rcf.expressions.dates import INSTANT, format_instants
+from airflow_rcf.expressions.numbers import NUMBER, format_numbers
 
 TEXT = pl.String()
 PORTFOLIO = pl.concat_str("scope", "code", separator="/")
@@ -28,10 +28,16 @@ def named(rows: pl.DataFrame, prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): name for name in rows.columns if name.startswith(prefix)}
 
 
-def spelled(rows: pl.DataFrame, name: str) -> pl.Expr:
+def column_as_text(rows: pl.DataFrame, name: str) -> pl.Expr:
     """A column of any type as text."""
     dtype, values = rows[name].dtype, pl.col(name)
-    return spell(values) if dtype.is_decimal() else spell_instants(values) if dtype.is_temporal() else values.cast(TEXT)
+    return (
+        format_numbers(values)
+        if dtype.is_decimal()
+        else format_instants(values)
+        if dtype.is_temporal()
+        else values.cast(TEXT)
+    )
 
 
 def needs_escapes(values: pl.Series) -> bool:

@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
 
-from airflow_rcf.cli.terminal import BAD_CALL, complain
+from airflow_rcf.cli.terminal import BAD_CALL, print_error
 from airflow_rcf.settings.errors import RcfError
 
 
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (RcfError, OSError) as error:
-        complain(str(error))
+        print_error(str(error))
         return BAD_CALL
     except KeyboardInterrupt:
         return 130

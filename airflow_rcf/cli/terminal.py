@@ -22,7 +22,7 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 

@@ -10,8 +10,8 @@ from shutil import copyfile
 from typing import Any
 from urllib.parse import quote, unquote
 
-from airflow_rcf.connectors.contract import Errand, Payload, Remote
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.contract import Payload, ReadRequest, Remote
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.secrets import connection
@@ -36,22 +36,22 @@ class ActiveMQ(Remote):
             return f'"{path}" is not a queue. Write its name, or /queue/name.'
         return super().path_fault(path)
 
-    def probe(self, site: Site) -> None:
+    def probe(self, environment: Environment) -> None:
         with self._session():
             pass
 
-    def payloads(self, errand: Errand) -> Iterator[Payload]:
-        queue = errand.path.removeprefix("/queue/")
+    def payloads(self, request: ReadRequest) -> Iterator[Payload]:
+        queue = request.path.removeprefix("/queue/")
         with tempfile.TemporaryDirectory() as scratch:
-            self._drain(queue, errand, Path(scratch))
+            self._drain(queue, request, Path(scratch))
             browsed = [(file.name, file) for file in sorted(Path(scratch).iterdir())]
-            for name, file in [*errand.kept(), *browsed]:
+            for name, file in [*request.kept(), *browsed]:
                 yield Payload(f"{queue}/{unquote(name)}", save=partial(_copy, file))
 
-    def _drain(self, queue: str, errand: Errand, scratch: Path) -> None:
+    def _drain(self, queue: str, request: ReadRequest, scratch: Path) -> None:
         """A dry run only browses, and leaves its copies in `scratch`."""
-        seen = {name.partition("-")[2] for name, _ in errand.kept()}
-        headers = {"browser": "true", "activemq.prefetchSize": "32000"} if errand.is_dry else {}
+        seen = {name.partition("-")[2] for name, _ in request.kept()}
+        headers = {"browser": "true", "activemq.prefetchSize": "32000"} if request.is_dry else {}
         if self.selector:
             headers["selector"] = self.selector
         with self._session() as session:
@@ -60,15 +60,15 @@ class ActiveMQ(Remote):
                 # A message comes again if the line dropped between keeping and acknowledging it.
                 if (id := quote(message.headers["message-id"], safe="")) not in seen:
                     if len(seen) >= self.max_messages:
-                        errand.note(f'The queue {queue} has more than {len(seen)} messages ("maxMessages").')
+                        request.note(f'The queue {queue} has more than {len(seen)} messages ("maxMessages").')
                         break
                     seen.add(id)
                     file = scratch / f"{len(seen):07}-{id}"
                     file.write_bytes(message.body)
-                    if not errand.is_dry:
-                        errand.keep(file.name, file)
+                    if not request.is_dry:
+                        request.keep(file.name, file)
                         file.unlink()
-                if not errand.is_dry:
+                if not request.is_dry:
                     session.acknowledge(message)
             session.finish()
 

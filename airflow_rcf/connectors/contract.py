@@ -9,12 +9,12 @@ from typing import ClassVar, Protocol
 
 import polars as pl
 
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.registry import Registry
 
 
@@ -46,11 +46,11 @@ class Readable(Protocol):
 
 
 @dataclass(frozen=True)
-class Errand:
+class ReadRequest:
     """What a source is asked for."""
 
     path: str
-    site: Site
+    environment: Environment
     dates: Dates
     note: Callable[[str], None]
     """Tells the user, in the run's report."""
@@ -73,14 +73,14 @@ class Connector(Settings):
     """The settings that, with the path, choose what is read."""
 
     @abstractmethod
-    def payloads(self, errand: Errand) -> Iterator[Payload]:
+    def payloads(self, request: ReadRequest) -> Iterator[Payload]:
         """Oldest first. Each is used up before the next is asked for."""
 
     def reads_by_date(self, path: str) -> bool:
         """Whether these settings make what is read at `path` depend on the run's dates."""
         return self.is_dated(*self.selected_by)
 
-    def probe(self, site: Site) -> None:
+    def probe(self, environment: Environment) -> None:
         """Try the connection cheaply, and raise what a run would."""
 
     def describe(self) -> str:
@@ -91,9 +91,9 @@ class Connector(Settings):
         """What is wrong with this as the path, URL, queue or collection to use."""
         return None if path else '"path" is needed.'
 
-    def check_path(self, owner: Settings, path: str | None, reading: Reading) -> None:
+    def check_path(self, owner: Settings, path: str | None, validation: Validation) -> None:
         if fault := self.path_fault(path):
-            reading.error(owner.place("path"), fault)
+            validation.error(owner.place("path"), fault)
 
 
 class Remote(Connector):

@@ -10,15 +10,15 @@ from typing import Annotated, Any, ClassVar, Literal
 import polars as pl
 from pydantic import BeforeValidator
 
-from airflow_rcf.connectors.contract import Connector, Errand, Payload
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.contract import Connector, Payload, ReadRequest
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.connectors.input_values import Derived, upstream_texts
 from airflow_rcf.connectors.sql import Parameter, Statement
 from airflow_rcf.expressions.fields import HIDDEN
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold_key
 from airflow_rcf.settings.registry import Registry
 from airflow_rcf.settings.tokens import has_date_token
@@ -73,24 +73,24 @@ class Database(Connector):
     on_empty_input: Literal["Skip", "Error"] = setting("What to do when a dynamic parameter has no value.", "Skip")
 
     @abstractmethod
-    def connect(self, site: Site) -> AbstractContextManager[Runner]: ...
+    def connect(self, environment: Environment) -> AbstractContextManager[Runner]: ...
 
     @property
     def subject(self) -> str:
         return f'The query "{self.query_name}"' if self.query_name else "The query"
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         given = [name.lstrip("@") for name in self.static_parameters] + [each.name for each in self.dynamic_parameters]
         known = [name.lower() for name in given]
         used = {name.lower(): name for name in self._statement({}).names()}
         for name in given:
             if known.count(name.lower()) > 1:
-                reading.error(self.place(), f'The parameter "{name}" is given twice.')
+                validation.error(self.place(), f'The parameter "{name}" is given twice.')
             elif name.lower() not in used:
-                reading.warn(self.place("query"), f"The query does not use the parameter @{name}.")
+                validation.warn(self.place("query"), f"The query does not use the parameter @{name}.")
         for name in () if self.has_own_at_names else used.keys() - {*known, *map(str.lower, _DATES)}:
             hint = suggest(name, [*given, *_DATES])
-            reading.error(self.place("query"), f"The query uses @{used[name]}, which is not a parameter.{hint}")
+            validation.error(self.place("query"), f"The query uses @{used[name]}, which is not a parameter.{hint}")
 
     def path_fault(self, path: str | None) -> str | None:
         return None
@@ -102,31 +102,31 @@ class Database(Connector):
             is_dated[name.lstrip("@").lower()] = has_date_token(value)
         return any(is_dated.get(name.lower(), False) for name in self._statement({}).names())
 
-    def probe(self, site: Site) -> None:
-        with self.connect(site):
+    def probe(self, environment: Environment) -> None:
+        with self.connect(environment):
             pass
 
-    def payloads(self, errand: Errand) -> Iterator[Payload]:
-        dates = errand.dates
+    def payloads(self, request: ReadRequest) -> Iterator[Payload]:
+        dates = request.dates
         fixed: dict[str, Parameter] = {
             "rundate": dates.run_date,
             "cobdate": dates.run_date,
             "filedate": dates.file_date,
         }
         fixed |= {name.lstrip("@").lower(): value for name, value in self.static_parameters.items()}
-        if batches := self._batches(errand):
-            with self.connect(errand.site) as run:
+        if batches := self._batches(request):
+            with self.connect(request.environment) as run:
                 frames = chain.from_iterable(run(self._statement(fixed | batch)) for batch in batches)
                 yield Payload(self.query_name or f"{self.title()} query", rows=self._numbered(frames))
 
     def _statement(self, parameters: dict[str, Parameter]) -> Statement:
         return Statement(self.query, parameters, self.has_backslashes)
 
-    def _batches(self, errand: Errand) -> list[dict[str, Parameter]]:
+    def _batches(self, request: ReadRequest) -> list[dict[str, Parameter]]:
         """The dynamic parameters of each query. No value is in two batches, or its rows would come twice."""
         if not self.dynamic_parameters:
             return [{}]
-        texts = upstream_texts(errand, [each.source_field for each in self.dynamic_parameters], self.subject)
+        texts = upstream_texts(request, [each.source_field for each in self.dynamic_parameters], self.subject)
         lists = {}
         for each in self.dynamic_parameters:
             values = texts[each.source_field]
@@ -134,7 +134,7 @@ class Database(Connector):
                 message = f'{self.subject} was not run: no record has a value in "{each.source_field}".'
                 if self.on_empty_input == "Error":
                     raise Stop(message)
-                errand.note(message)
+                request.note(message)
                 return []
             lists[each.name.lower()] = values.drop_nulls().unique(maintain_order=True) if each.distinct else values
         first, *others = self.dynamic_parameters

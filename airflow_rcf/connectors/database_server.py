@@ -8,7 +8,7 @@ from airflow_rcf.connectors.contract import Remote
 from airflow_rcf.connectors.database import Database
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold_key
 from airflow_rcf.settings.secrets import MASK, connection, hide, revealed
 
@@ -34,14 +34,14 @@ class DatabaseServer(Remote, Database):
         "The Airflow connection that holds the login and password for `connectionString`.", None, published=True
     )
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if self.connection_id and self.credentials_key:
-            reading.error(self.place("credentials_key"), 'Give "connectionId" or "credentialsKey", not both.')
+            validation.error(self.place("credentials_key"), 'Give "connectionId" or "credentialsKey", not both.')
         try:
             self._string_parts()
         except Stop as error:
-            reading.error(self.place("connection_string"), str(error))
+            validation.error(self.place("connection_string"), str(error))
 
     def describe(self) -> str:
         return f'{self.title()} connection "{self._id}"' if self._id else f"{self.title()} connection string"

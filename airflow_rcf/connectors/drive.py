@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_rcf.connectors.environment import Site
-from airflow_rcf.connectors.files import Entry, FileConnector, Files
+from airflow_rcf.connectors.environment import Environment
+from airflow_rcf.connectors.files import FileConnector, FileEntry, Files
 from airflow_rcf.connectors.local import Folder
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 from airflow_rcf.settings.errors import Stop, Transient
@@ -25,16 +25,16 @@ class Drive(FileConnector):
     """The Drive of the dataflow's book. A local book's is its `drive` folder."""
 
     @contextmanager
-    def open(self, site: Site) -> Iterator[Files]:
-        if site.local_folder:
-            root = site.local_folder / "drive"
+    def open(self, environment: Environment) -> Iterator[Files]:
+        if environment.local_folder:
+            root = environment.local_folder / "drive"
             yield Folder(root, root, is_rooted=True)
         else:
-            with closing(site.tenant()) as tenant:
+            with closing(environment.tenant()) as tenant:
                 yield TenantDrive(tenant)
 
-    def probe(self, site: Site) -> None:
-        with self.open(site) as files:
+    def probe(self, environment: Environment) -> None:
+        with self.open(environment) as files:
             files.entries("/", "")
 
 
@@ -45,9 +45,9 @@ class TenantDrive(Files):
         self._tenant = tenant
         self._listings = {"/": "/drive/api/folders"}
 
-    def entries(self, folder: str, prefix: str) -> list[Entry]:
+    def entries(self, folder: str, prefix: str) -> list[FileEntry]:
         return [
-            Entry(
+            FileEntry(
                 datetime.fromisoformat(one["updatedOn"]),
                 posixpath.join(folder, one["name"]),
                 one.get("size") or 0,

@@ -13,7 +13,7 @@ DEFAULT_CONNECTION = "lusid_default"
 
 
 @dataclass(frozen=True)
-class Site:
+class Environment:
     home: Path
     """The definition's folder, from which relative local paths start."""
     connection_id: str = DEFAULT_CONNECTION

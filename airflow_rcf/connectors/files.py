@@ -12,18 +12,18 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from airflow_rcf.connectors.contract import CONNECTORS, Connector, Errand, Payload
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.contract import CONNECTORS, Connector, Payload, ReadRequest
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.settings.errors import Stop, Transient, quoted
 from airflow_rcf.settings.keys import Inline, setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 PARTIAL_SUFFIXES = (".filepart", ".part", ".tmp")
 _LONGEST_WAIT = 600
 
 
 @dataclass(frozen=True, order=True)
-class Entry:
+class FileEntry:
     """Entries sort oldest first: by time, then by name."""
 
     modified: datetime
@@ -36,7 +36,7 @@ class Files(ABC):
     """An open system of files. Paths have forward slashes."""
 
     @abstractmethod
-    def entries(self, folder: str, prefix: str) -> list[Entry]:
+    def entries(self, folder: str, prefix: str) -> list[FileEntry]:
         """What the folder holds, or nothing if it is missing. Only names that begin with `prefix` are needed."""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Files(ABC):
         """The same for two paths that are known to be one file."""
         return f"{type(self).__name__}:{posixpath.normpath(path).lstrip('/')}"
 
-    def match(self, pattern: str) -> list[Entry]:
+    def match(self, pattern: str) -> list[FileEntry]:
         """The files that match, oldest first. `*` and `?` work within any part of the path."""
         folder, name = posixpath.split(pattern)
         return sorted(
@@ -66,7 +66,7 @@ class Files(ABC):
             if not entry.is_folder and not (_is_pattern(name) and _is_partial(entry.path, name))
         )
 
-    def _matching(self, folder: str, name: str) -> list[Entry]:
+    def _matching(self, folder: str, name: str) -> list[FileEntry]:
         folders = [folder]
         if _is_pattern(folder):
             folders = [entry.path for entry in self._matching(*posixpath.split(folder)) if entry.is_folder]
@@ -104,10 +104,10 @@ class FileConnector(Connector):
     settle_seconds: float = setting("How long a file must have been unchanged before it is read.", 2, ge=0)
 
     @abstractmethod
-    def open(self, site: Site) -> AbstractContextManager[Files]: ...
+    def open(self, environment: Environment) -> AbstractContextManager[Files]: ...
 
-    def probe(self, site: Site) -> None:
-        with self.open(site):
+    def probe(self, environment: Environment) -> None:
+        with self.open(environment):
             pass
 
     def path_fault(self, path: str | None) -> str | None:
@@ -124,29 +124,29 @@ class FileConnector(Connector):
         marker = self.file_availability_marker
         return self.locate(posixpath.join(posixpath.dirname(path), marker)) if marker else None
 
-    def payloads(self, errand: Errand) -> Iterator[Payload]:
-        with self.open(errand.site) as files:
-            for entry in self.choose(files, errand):
+    def payloads(self, request: ReadRequest) -> Iterator[Payload]:
+        with self.open(request.environment) as files:
+            for entry in self.choose(files, request):
                 yield Payload(entry.path, entry.modified, partial(download_whole, files, entry))
 
-    def choose(self, files: Files, errand: Errand) -> list[Entry]:
+    def choose(self, files: Files, request: ReadRequest) -> list[FileEntry]:
         """The files to read, once they are ready."""
-        pattern = self.locate(errand.path)
-        marker = self.marker_for(errand.path)
+        pattern = self.locate(request.path)
+        marker = self.marker_for(request.path)
         markers = {entry.path for entry in files.match(marker)} if marker else set()
         if marker and not markers:
             raise Transient(f"The marker file {marker} is not there yet ({self.describe()}).")
-        found = self._settled(files, pattern)
+        found = self._once_unchanged(files, pattern)
         if marker != pattern:
             found = [entry for entry in found if entry.path not in markers or not _is_pattern(pattern)]
         if not found:
-            self._report_none(files, pattern, errand)
+            self._report_none(files, pattern, request)
         if self.on_multiple_files == "Latest" and found[1:]:
-            errand.note(f"{found[-1].path} is the newest file. Passed over: {quoted(old.path for old in found[:-1])}.")
+            request.note(f"{found[-1].path} is the newest file. Passed over: {quoted(old.path for old in found[:-1])}.")
             return found[-1:]
         return found
 
-    def _report_none(self, files: Files, pattern: str, errand: Errand) -> None:
+    def _report_none(self, files: Files, pattern: str, request: ReadRequest) -> None:
         folder = posixpath.dirname(pattern)
         is_missing = not _is_pattern(folder) and not files.has_folder(folder)
         message = f"No file matches {pattern} ({self.describe()})."
@@ -155,9 +155,9 @@ class FileConnector(Connector):
         if not self.allow_no_files:
             raise Transient(message)
         if is_missing:
-            errand.note(message)
+            request.note(message)
 
-    def _settled(self, files: Files, pattern: str) -> list[Entry]:
+    def _once_unchanged(self, files: Files, pattern: str) -> list[FileEntry]:
         found, give_up = files.match(pattern), time.monotonic() + _LONGEST_WAIT
         while found and (age := (datetime.now(UTC) - found[-1].modified).total_seconds()) < self.settle_seconds:
             time.sleep(self.settle_seconds - max(age, 0))
@@ -169,7 +169,7 @@ class FileConnector(Connector):
         return found
 
 
-def download_whole(files: Files, entry: Entry, to: Path) -> None:
+def download_whole(files: Files, entry: FileEntry, to: Path) -> None:
     files.download(entry.path, to)
     if to.stat().st_size != entry.size:
         raise Transient(f"{entry.path} changed while it was being read.")
@@ -183,10 +183,10 @@ class Location(Settings):
     connector: Annotated[Connector, Inline("type", CONNECTORS)]
     path: str = setting("The file's path.", tokens="secrets")
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if not isinstance(self.connector, FileConnector):
-            reading.error(self.place("connector"), f"{self.connector.title()} does not hold files.")
-        self.connector.check_path(self, self.path, reading)
+            validation.error(self.place("connector"), f"{self.connector.title()} does not hold files.")
+        self.connector.check_path(self, self.path, validation)
 
     @property
     def system(self) -> FileConnector:

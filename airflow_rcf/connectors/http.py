@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.secrets import MASK, connection, hide, redact
 
 if TYPE_CHECKING:
@@ -47,9 +47,9 @@ class Auth(Settings):
     def is_oauth(self) -> bool:
         return self.type in ("OAuth", "OAuth2", "ClientCredentials")
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.is_oauth:
-            self.require(reading, "for OAuth", "token_url")
+            self.require(validation, "for OAuth", "token_url")
 
 
 class HttpSettings(Settings):

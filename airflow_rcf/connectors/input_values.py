@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.connectors.contract import Errand
+from airflow_rcf.connectors.contract import ReadRequest
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings
@@ -22,12 +22,12 @@ class Derived(Settings):
         return self.param_name.lstrip("@")
 
 
-def upstream_texts(errand: Errand, fields: Sequence[str], asker: str) -> pl.DataFrame:
+def upstream_texts(request: ReadRequest, fields: Sequence[str], asker: str) -> pl.DataFrame:
     """These fields of every input record, as text. A failed value stops the task: its rows would be missed."""
-    if errand.upstream is None:
+    if request.upstream is None:
         raise Stop(f'{asker} takes "{fields[0]}" from an input flow, and none is named in "inputFlows".')
     frames = [pl.DataFrame(schema=dict.fromkeys(fields, pl.String))]
-    for records in errand.upstream:
+    for records in request.upstream:
         values = {field: records[field] for field in fields}
         for field, value in values.items():
             if value.errors is not None and len(errors := value.errors.drop_nulls()):

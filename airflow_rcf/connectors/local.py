@@ -10,8 +10,8 @@ from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from uuid import uuid4
 
-from airflow_rcf.connectors.environment import Site
-from airflow_rcf.connectors.files import Entry, FileConnector, Files
+from airflow_rcf.connectors.environment import Environment
+from airflow_rcf.connectors.files import FileConnector, FileEntry, Files
 from airflow_rcf.settings.errors import Stop, Transient
 
 
@@ -47,7 +47,7 @@ class Folder(Files):
             raise Stop(f"The path {path} leaves its root.")
         return real
 
-    def entries(self, folder: str, prefix: str) -> list[Entry]:
+    def entries(self, folder: str, prefix: str) -> list[FileEntry]:
         found = []
         with (
             _explained(f"list {folder}"),
@@ -59,7 +59,7 @@ class Folder(Files):
                     facts = item.stat()
                     if S_ISREG(facts.st_mode) or S_ISDIR(facts.st_mode):
                         path, modified = posixpath.join(folder, item.name), datetime.fromtimestamp(facts.st_mtime, UTC)
-                        found.append(Entry(modified, path, facts.st_size, S_ISDIR(facts.st_mode)))
+                        found.append(FileEntry(modified, path, facts.st_size, S_ISDIR(facts.st_mode)))
         return found
 
     def has_folder(self, folder: str) -> bool:
@@ -88,5 +88,5 @@ class Folder(Files):
 class Local(FileConnector):
     """A folder on the worker. A relative path starts at the definition's folder."""
 
-    def open(self, site: Site) -> AbstractContextManager[Files]:
-        return nullcontext(Folder(site.home, site.home / self.root_path if self.root_path else None))
+    def open(self, environment: Environment) -> AbstractContextManager[Files]:
+        return nullcontext(Folder(environment.home, environment.home / self.root_path if self.root_path else None))

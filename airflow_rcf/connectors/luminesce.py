@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from airflow_rcf.connectors.database import Database, Runner
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 from airflow_rcf.connectors.sql import Parameter, Statement, Use
 from airflow_rcf.settings.errors import RcfError, Stop, Transient, quoted
@@ -28,14 +28,14 @@ class Luminesce(Database):
     """A query's rows, through the dataflow's `lusid` connection. Parameters go into the SQL as escaped literals."""
 
     @contextmanager
-    def connect(self, site: Site) -> Iterator[Runner]:
-        if site.local_folder:
+    def connect(self, environment: Environment) -> Iterator[Runner]:
+        if environment.local_folder:
             raise Stop(f"{self.subject} needs Luminesce, which a local book does not have.")
-        with closing(site.tenant()) as tenant:
+        with closing(environment.tenant()) as tenant:
             yield partial(self._run, tenant)
 
-    def probe(self, site: Site) -> None:
-        with self.connect(site) as run:
+    def probe(self, environment: Environment) -> None:
+        with self.connect(environment) as run:
             list(run(Statement("SELECT 1 AS one", {})))
 
     def _run(self, tenant: Tenant, statement: Statement) -> Iterator[pl.DataFrame]:
@@ -76,12 +76,12 @@ class Luminesce(Database):
             yield rows
 
 
-def read_view_map(site: Site, view: str, key_column: str, value_column: str) -> dict[str, str]:
+def read_view_map(environment: Environment, view: str, key_column: str, value_column: str) -> dict[str, str]:
     """A value map made of two columns of a view. A local book's view is its file `views/<view>.csv`."""
     if not re.fullmatch(r"\w+(\.\w+)*", view) or re.search(r"[\[\]]", key_column + value_column):
         raise Stop(f'"{view}", "{key_column}" and "{value_column}" cannot be a Luminesce view and two of its columns.')
-    if site.local_folder:
-        file = site.local_folder / "views" / f"{view}.csv"
+    if environment.local_folder:
+        file = environment.local_folder / "views" / f"{view}.csv"
         try:
             pairs = pl.read_csv(file, infer_schema=False, glob=False).select(key=key_column, value=value_column)
         except (OSError, pl.exceptions.PolarsError):
@@ -90,7 +90,7 @@ def read_view_map(site: Site, view: str, key_column: str, value_column: str) -> 
     else:
         sql = f"SELECT DISTINCT [{key_column}] AS [key], [{value_column}] AS [value] FROM {view}"
         query = Luminesce(query=sql, query_name=view, query_timeout=_VIEW_TIMEOUT)
-        with query.connect(site) as run:
+        with query.connect(environment) as run:
             pairs = pl.concat(run(Statement(sql, {})))
     pairs = pairs.drop_nulls("key").fill_null("").unique(maintain_order=True)
     if repeats := pairs["key"].filter(~pairs["key"].is_first_distinct()).unique().sort().to_list():

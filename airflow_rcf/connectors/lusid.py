@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, time
 import polars as pl
 from pydantic.alias_generators import to_camel
 
-from airflow_rcf.connectors.contract import Connector, Errand, Payload, Readable
-from airflow_rcf.expressions.dates import spell_instants
-from airflow_rcf.expressions.numbers import spell
+from airflow_rcf.connectors.contract import Connector, Payload, Readable, ReadRequest
+from airflow_rcf.expressions.dates import format_instants
+from airflow_rcf.expressions.numbers import format_numbers
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.settings.errors import Stop, quoted
 from airflow_rcf.settings.keys import setting
@@ -35,11 +35,11 @@ class Lusid(Connector):
         is_at_run_date = _table(path) == "holdings" and self.effective_at is None
         return is_at_run_date or super().reads_by_date(path)
 
-    def payloads(self, errand: Errand) -> Iterator[Payload]:
-        assert errand.book
-        rows = self._rows(errand.book(), table := _table(errand.path), errand.dates.run_date)
+    def payloads(self, request: ReadRequest) -> Iterator[Payload]:
+        assert request.book
+        rows = self._rows(request.book(), table := _table(request.path), request.dates.run_date)
         rows = rows.with_columns(
-            spell(pl.selectors.decimal().as_expr()), spell_instants(pl.selectors.datetime().as_expr())
+            format_numbers(pl.selectors.decimal().as_expr()), format_instants(pl.selectors.datetime().as_expr())
         )
         rows = rows.rename(lambda name: name if "/" in name else to_camel(name))
         yield Payload(f"LUSID {table}", rows=[rows.with_row_index(LINE, 1)])

@@ -11,8 +11,8 @@ from typing import Annotated, Any, ClassVar
 import polars as pl
 from pydantic import BeforeValidator
 
-from airflow_rcf.connectors.contract import Errand, Payload, Remote
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.contract import Payload, ReadRequest, Remote
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.formats.nested import Nesting
 from airflow_rcf.settings.errors import Stop, Transient, suggest
@@ -43,17 +43,17 @@ class MongoDB(Remote, Nesting):
     projection: Document = setting("Which fields to read. By default, all.", {})
     sort: Document = setting("The order of the records.", {"_id": 1})
 
-    def probe(self, site: Site) -> None:
+    def probe(self, environment: Environment) -> None:
         with self._open() as database:
             database.list_collection_names(authorizedCollections=True, nameOnly=True)
 
-    def payloads(self, errand: Errand) -> Iterator[Payload]:
+    def payloads(self, request: ReadRequest) -> Iterator[Payload]:
         with self._open() as database:
             known = database.list_collection_names(authorizedCollections=True, nameOnly=True)
-            name = f"{database.name}.{errand.path}"
-            if errand.path not in known:
-                raise Stop(f"There is no collection {name} ({self.describe()}).{suggest(errand.path, known)}")
-            yield Payload(name, rows=self._rows(database[errand.path], name))
+            name = f"{database.name}.{request.path}"
+            if request.path not in known:
+                raise Stop(f"There is no collection {name} ({self.describe()}).{suggest(request.path, known)}")
+            yield Payload(name, rows=self._rows(database[request.path], name))
 
     def _rows(self, collection: Any, name: str) -> Iterator[pl.DataFrame]:
         count = 0

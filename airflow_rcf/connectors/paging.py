@@ -9,7 +9,7 @@ from airflow_rcf.connectors.http import follow, shown
 from airflow_rcf.formats.json_decoding import UNREADABLE, decode
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 if TYPE_CHECKING:
     import httpx
@@ -37,9 +37,9 @@ class Pagination(Settings):
     start: int | None = setting("The first offset or page. By default 0 and 1.", None, ge=0)
     max_pages: int = setting("More pages than this is an error.", 10_000, ge=1)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.type == "Cursor":
-            self.require(reading, "to find the cursor", "next_field")
+            self.require(validation, "to find the cursor", "next_field")
 
     def pages(
         self, call: Callable[["httpx.URL"], "httpx.Response"], first: "httpx.URL", note: Callable[[str], None]

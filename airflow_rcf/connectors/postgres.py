@@ -12,7 +12,7 @@ import polars as pl
 
 from airflow_rcf.connectors.database import Runner
 from airflow_rcf.connectors.database_server import DatabaseServer
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.connectors.sql import Parameter, Statement, Use
 from airflow_rcf.settings.errors import Stop, Transient
 
@@ -45,7 +45,7 @@ class Postgres(DatabaseServer):
     }
 
     @contextmanager
-    def connect(self, site: Site) -> Iterator[Runner]:
+    def connect(self, environment: Environment) -> Iterator[Runner]:
         from airflow.providers.postgres.hooks.postgres import PostgresHook
 
         account = self.account()

@@ -9,8 +9,8 @@ from shutil import copyfileobj
 from typing import Any
 
 from airflow_rcf.connectors.contract import Remote
-from airflow_rcf.connectors.environment import Site
-from airflow_rcf.connectors.files import Entry, FileConnector, Files
+from airflow_rcf.connectors.environment import Environment
+from airflow_rcf.connectors.files import FileConnector, FileEntry, Files
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.secrets import connection
@@ -43,11 +43,11 @@ class S3(Remote, FileConnector):
         return super().path_fault(path)
 
     @contextmanager
-    def open(self, site: Site) -> Iterator[Files]:
+    def open(self, environment: Environment) -> Iterator[Files]:
         with closing(self.client()) as client:
             yield _Buckets(client, self.describe())
 
-    def probe(self, site: Site) -> None:
+    def probe(self, environment: Environment) -> None:
         bucket, key = _split(self.locate(""))
         with closing(self.client()) as client, explained(self.describe(), f"list {bucket or 'buckets'}"):
             if bucket:
@@ -104,16 +104,16 @@ class _Buckets(Files):
     def __init__(self, client: Any, system: str) -> None:
         self._client, self._system = client, system
 
-    def entries(self, folder: str, prefix: str) -> list[Entry]:
+    def entries(self, folder: str, prefix: str) -> list[FileEntry]:
         bucket, key = _split(folder)
         found, never = [], datetime.fromtimestamp(0, UTC)
         with explained(self._system, f"list {folder}"):
             pages = self._client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=bucket, Prefix=posixpath.join(key, prefix), Delimiter="/"):
                 for item in page.get("Contents", ()):
-                    found.append(Entry(item["LastModified"], f"{_SCHEME}{bucket}/{item['Key']}", item["Size"]))
+                    found.append(FileEntry(item["LastModified"], f"{_SCHEME}{bucket}/{item['Key']}", item["Size"]))
                 for item in page.get("CommonPrefixes", ()):
-                    found.append(Entry(never, f"{_SCHEME}{bucket}/{item['Prefix'][:-1]}", is_folder=True))
+                    found.append(FileEntry(never, f"{_SCHEME}{bucket}/{item['Prefix'][:-1]}", is_folder=True))
         return found
 
     def address(self, path: str) -> str:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from airflow_rcf.connectors.contract import Remote
-from airflow_rcf.connectors.environment import Site
-from airflow_rcf.connectors.files import Entry, FileConnector, Files
+from airflow_rcf.connectors.environment import Environment
+from airflow_rcf.connectors.files import FileConnector, FileEntry, Files
 from airflow_rcf.settings.errors import RcfError, Stop, Transient
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.secrets import connection
@@ -32,7 +32,7 @@ class Sftp(Remote, FileConnector):
     connection_id: str = setting("An Airflow connection of type `sftp`.", "sftp_default")
 
     @contextmanager
-    def open(self, site: Site) -> Iterator[Files]:
+    def open(self, environment: Environment) -> Iterator[Files]:
         ssh, account = self._log_in()
         with closing(ssh):
             transport = ssh.get_transport()
@@ -100,7 +100,7 @@ class _Server(Files):
         self._client, self._account, self._system = client, account, system
         self._folders = {"", "/"}
 
-    def entries(self, folder: str, prefix: str) -> list[Entry]:
+    def entries(self, folder: str, prefix: str) -> list[FileEntry]:
         found = []
         with _explained(self._system, f"list {folder or '.'}"), suppress(FileNotFoundError):
             for facts in self._client.listdir_attr(folder or "."):
@@ -111,7 +111,7 @@ class _Server(Files):
                     facts = self._client.stat(path) if S_ISLNK(facts.st_mode or 0) else facts
                     if not facts.st_mode or S_ISREG(facts.st_mode) or S_ISDIR(facts.st_mode):
                         modified = datetime.fromtimestamp(facts.st_mtime or 0, UTC)
-                        found.append(Entry(modified, path, facts.st_size or 0, S_ISDIR(facts.st_mode or 0)))
+                        found.append(FileEntry(modified, path, facts.st_size or 0, S_ISDIR(facts.st_mode or 0)))
         return found
 
     def has_folder(self, folder: str) -> bool:
@@ -131,7 +131,7 @@ class _Server(Files):
     def _blocks(self, path: str) -> Iterator[bytes]:
         """Apart from the writing, so that a full disk is not blamed on the server."""
         with _explained(self._system, f"read {path}"), self._client.open(path, "rb") as remote:
-            yield from _Reading(self._client, remote.handle)
+            yield from _Prefetch(self._client, remote.handle)
 
     def upload(self, source: Path, path: str) -> None:
         folder = posixpath.dirname(path)
@@ -182,7 +182,7 @@ class _Server(Files):
             self._client.remove(old)
 
 
-class _Reading:
+class _Prefetch:
     """A file's blocks, in order, with several requests on the way at once.
 
     Paramiko's own read-ahead can lose a race with its thread, and then fetches the file twice and holds it in memory.

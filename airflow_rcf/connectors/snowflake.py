@@ -9,9 +9,9 @@ import polars as pl
 
 from airflow_rcf.connectors.database import Runner
 from airflow_rcf.connectors.database_server import DatabaseServer
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.connectors.sql import Parameter, Statement, Use
-from airflow_rcf.expressions.dates import spell_instants
+from airflow_rcf.expressions.dates import format_instants
 from airflow_rcf.expressions.fields import column
 from airflow_rcf.settings.errors import Stop, Transient
 
@@ -38,7 +38,7 @@ class Snowflake(DatabaseServer):
     }
 
     @contextmanager
-    def connect(self, site: Site) -> Iterator[Runner]:
+    def connect(self, environment: Environment) -> Iterator[Runner]:
         from airflow.providers.snowflake.hooks.snowflake import SnowflakeHook
 
         account = self.account()
@@ -100,6 +100,6 @@ class Snowflake(DatabaseServer):
 
 def _spelled(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if isinstance(dtype, pl.Datetime):
-        instants = spell_instants(cells.dt.convert_time_zone("UTC") if dtype.time_zone else cells)
+        instants = format_instants(cells.dt.convert_time_zone("UTC") if dtype.time_zone else cells)
         return instants if dtype.time_zone else instants.str.strip_suffix("Z")
     return cells.bin.encode("hex") if dtype == pl.Binary else cells.cast(pl.String)

@@ -17,7 +17,7 @@ from airflow_rcf.runtime.start import run_folder
 from airflow_rcf.store.configured import configured_store
 from airflow_rcf.triggers.waiting import notices_folder
 
-Run = Mapping[str, Any]
+ApiRun = Mapping[str, Any]
 """As Airflow's REST API gives it."""
 
 
@@ -60,13 +60,13 @@ def still_running(context: Mapping[str, Any], level: str, mail_to: list[str], mi
         _alert(run, level, mail_to, f"has taken more than {minutes} minutes")
 
 
-def _awaited(run: Run) -> list[str]:
+def _awaited(run: ApiRun) -> list[str]:
     store = configured_store()
     keys = store.keys(notices_folder(run_folder(run["dag_id"], run["dag_run_id"])))
     return [(store.read(key) or b"").decode() for key in keys]
 
 
-def _alert(run: Run, level: str, mail_to: list[str], what: str) -> None:
+def _alert(run: ApiRun, level: str, mail_to: list[str], what: str) -> None:
     lines = [f"The run {run['dag_run_id']} is {run['state']}.", *_awaited(run)]
     body = "\n\n".join([*lines, run_link(run["dag_id"], run["dag_run_id"])])
     send_alert(mail_to, f"[{level}] {run['dag_id']} {what}", body)

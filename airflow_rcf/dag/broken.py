@@ -15,7 +15,7 @@ from airflow_rcf.definition.entries import Instance, RunSettings
 from airflow_rcf.definition.parse import read_instance
 from airflow_rcf.notifications.dispatch import send_alert
 from airflow_rcf.settings.errors import Place
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
 _LONGEST_DESCRIPTION = 1000
 
@@ -52,8 +52,8 @@ def _salvage(listing: Listing) -> tuple[Instance, RunSettings]:
     instance = details = None
     with suppress(Exception):  # whatever broke the definition may break this too
         raw = Documents(listing.path.parent).read(listing.path.name)
-        instance, raw_details = read_instance(raw, Reading(), Place(str(listing.path), 1))
-        details = RunSettings.load(raw_details, Reading())
-        instance = instance or Instance.load({key: member(raw, key) for key in ("enabled", "triggers")}, Reading())
+        instance, raw_details = read_instance(raw, Validation(), Place(str(listing.path), 1))
+        details = RunSettings.load(raw_details, Validation())
+        instance = instance or Instance.load({key: member(raw, key) for key in ("enabled", "triggers")}, Validation())
     # A stand-in that caught up would use up every missed tick.
     return (instance or Instance()).model_copy(update={"catch_up": False}), details or RunSettings()

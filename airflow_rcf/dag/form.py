@@ -27,7 +27,7 @@ _INPUTS: dict[str, dict[str, Any]] = {
 }
 
 
-class Request(Settings):
+class RunRequest(Settings):
     """A run's configuration. Keys ignore case and word breaks, so that `dryRun` is never taken for a real run."""
 
     label = "A run's configuration"
@@ -42,7 +42,7 @@ class Request(Settings):
     for_backfill: bool = setting("Guard it as a backfill: one led to it, or its files came late.", False)
 
     @classmethod
-    def of_run(cls, context: Context) -> "Request":
+    def of_run(cls, context: Context) -> "RunRequest":
         params, given = context["params"], {}
         for key, value in [*params.items(), *(context["dag_run"].conf or {}).items()]:
             if known := keys_of(cls).get(fold_key(key)):
@@ -79,11 +79,11 @@ def asks_for_dry_run(conf: Mapping[str, Any] | None) -> bool:
 
 
 def _is_dry_key(key: str) -> bool:
-    return (known := keys_of(Request).get(fold_key(key))) is not None and known.name == "dry_run"
+    return (known := keys_of(RunRequest).get(fold_key(key))) is not None and known.name == "dry_run"
 
 
 def form() -> dict[str, Param]:
-    fields = Request.model_fields
+    fields = RunRequest.model_fields
     return {
         name: Param(fields[name].default, fields[name].description, title=name.replace("_", " ").capitalize(), **schema)
         for name, schema in _INPUTS.items()

@@ -25,9 +25,9 @@ class BookHook(BaseHook):
 
     def get_conn(self) -> "Book":
         from airflow_rcf.books.opening import open_book
-        from airflow_rcf.connectors.environment import Site
+        from airflow_rcf.connectors.environment import Environment
 
-        return open_book(Site(Path(), self.conn_id))
+        return open_book(Environment(Path(), self.conn_id))
 
     def test_connection(self) -> tuple[bool, str]:
         try:

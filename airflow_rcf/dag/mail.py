@@ -8,8 +8,8 @@ from urllib.parse import quote
 from airflow.sdk import Context, conf
 
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.notifications.dispatch import announce_late, announce_unrecorded
-from airflow_rcf.notifications.summary import Ending
+from airflow_rcf.notifications.dispatch import notify_after_failure, notify_without_run
+from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.runtime.start import resume_run, run_folder
 from airflow_rcf.settings.secrets import redact
 from airflow_rcf.store.configured import configured_store
@@ -41,8 +41,8 @@ def _mail_failure(dataflow: Dataflow, context: Context) -> None:
     dag_run = context.get("dag_run")
     try:
         run = resume_run(configured_store(), run_folder(dag_id, run_id), dataflow.documents.folder)
-        announce_late(run, link, failure, (dag_run.clear_number or 0) if dag_run else 0)
+        notify_after_failure(run, link, failure, (dag_run.clear_number or 0) if dag_run else 0)
     except Exception as error:  # whatever is wrong with the store, the failure must be heard of
         dates = dataflow.dates((dag_run.logical_date or dag_run.run_after) if dag_run else datetime.now(UTC))
         message = f"{failure} There is no report, so see the tasks' logs, from start on. {redact(str(error))}"
-        announce_unrecorded(dataflow, Ending(dataflow.id, dates, True, message, link))
+        notify_without_run(dataflow, RunSummary(dataflow.id, dates, True, message, link))

@@ -8,17 +8,17 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from airflow_rcf.dag.form import Request, asks_for_dry_run
+from airflow_rcf.dag.form import RunRequest, asks_for_dry_run
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.flows.run import Options, Run
-from airflow_rcf.notifications.dispatch import announce
+from airflow_rcf.notifications.dispatch import notify
 from airflow_rcf.reporting.problems import as_sentences
 from airflow_rcf.reporting.report import Report, read_report, write_report
 from airflow_rcf.runtime.load import load_dataflow
-from airflow_rcf.runtime.retention import tend_store
+from airflow_rcf.runtime.retention import apply_retention
 from airflow_rcf.runtime.start import resume_run, run_folder, start_run
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.store.configured import configured_store
@@ -62,21 +62,21 @@ class StartOperator(DataflowOperator):
         with as_airflow_errors():
             # If this is a cleared run and it fails here, the report must not be that of its last time.
             configured_store().remove(f"{run_folder(self.dag_id, context['run_id'])}/start.json")
-            dataflow, asked = load_dataflow(Path(self.definition)), Request()
+            dataflow, asked = load_dataflow(Path(self.definition)), RunRequest()
             try:
-                asked = Request.of_run(context)
+                asked = RunRequest.of_run(context)
                 dates, options = asked.dates(dataflow, context), asked.options(context)
                 run = start_run(dataflow, configured_store(), context["run_id"], dates, options)
             except Stop as error:
                 _record_refusal(dataflow, asked, context, str(error))
                 raise
-        tend_store(run)
+        apply_retention(run)
         for warning in dataflow.warnings:
             self.log.warning("%s", warning)
         return {"run": run.folder, **_dates_of(run)}
 
 
-def _record_refusal(dataflow: Dataflow, asked: Request, context: Context, why: str) -> None:
+def _record_refusal(dataflow: Dataflow, asked: RunRequest, context: Context, why: str) -> None:
     """As a run that stopped at its first step, so that the report and the mail say why."""
     is_backfill = asked.for_backfill or context["dag_run"].run_type == "backfill"
     options = Options(is_dry=asks_for_dry_run(context["dag_run"].conf), is_backfill=is_backfill)
@@ -94,7 +94,7 @@ class ProcessorOperator(DataflowOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         with as_airflow_errors():
             run = self.resume_unchanged(context)
-            receipt = perform(run, step := run.step(self.task_id))
+            receipt = execute_step(run, step := run.step(self.task_id))
         for message in (*receipt.notes, *receipt.errors):
             self.log.warning("%s", message)
         for message in receipt.written:
@@ -113,7 +113,7 @@ class ReportOperator(DataflowOperator):
         with as_airflow_errors():
             run = self.resume(context)
             report = write_report(run, None if run.start.graph == self.graph else _GRAPH_CHANGED)
-            mail_fault = _announce(run, report, context)
+            mail_fault = _notify(run, report, context)
         for sentence in as_sentences(report.problems(run.store).head(_PROBLEMS_LOGGED).collect()):
             self.log.warning("%s", sentence)
         if report.status == "Errored":
@@ -131,11 +131,9 @@ class OutcomeOperator(DataflowOperator):
     def execute(self, context: Context) -> None:
         with as_airflow_errors():
             run = self.resume(context)
-            if mail_fault := _announce(run, read_report(run.store, run.folder) or write_report(run), context):
+            if mail_fault := _notify(run, read_report(run.store, run.folder) or write_report(run), context):
                 raise AirflowException(_UNHEARD + mail_fault)
 
 
-def _announce(run: Run, report: Report, context: Context) -> str | None:
-    return announce(
-        run, report, run_link(context["dag"].dag_id, context["run_id"]), context["dag_run"].clear_number or 0
-    )
+def _notify(run: Run, report: Report, context: Context) -> str | None:
+    return notify(run, report, run_link(context["dag"].dag_id, context["run_id"]), context["dag_run"].clear_number or 0)

@@ -9,7 +9,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowRuntimeError, AirflowSkipException, DagRunTriggerException
 
 from airflow_rcf.dag.catalogue import catalogue
-from airflow_rcf.dag.form import Request
+from airflow_rcf.dag.form import RunRequest
 from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.flows.run import Run
@@ -75,7 +75,7 @@ class PostProcessOperator(DataflowOperator):
 
     def _earlier(self, context: Context) -> list[str]:
         """Read alone, since the run may have failed for the rest of its configuration."""
-        return Request.of({"chained_from": (context["dag_run"].conf or {}).get("chained_from")}).chained_from
+        return RunRequest.of({"chained_from": (context["dag_run"].conf or {}).get("chained_from")}).chained_from
 
     def _dag_id_of(self, target: str) -> str:
         listings = catalogue(Path(self.root))

@@ -15,7 +15,7 @@ from airflow_rcf.notifications.dispatch import send_alert
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.store.configured import configured_store
 from airflow_rcf.triggers.waiting import has_arrived
-from airflow_rcf.triggers.watch import Watch
+from airflow_rcf.triggers.watch import FileWatcher
 
 SUFFIX = ".wait"
 
@@ -57,7 +57,7 @@ class DeliverySensor(_Sensor):
         if task.get_dag(dataflow.id).is_paused:
             return False
         today = datetime.now(dataflow.instance.triggers_of("File")[0].time_zone).date()
-        for delivery in (watch := Watch(dataflow, configured_store(), today)).new_deliveries():
+        for delivery in (watch := FileWatcher(dataflow, configured_store(), today)).new_deliveries():
             # A delivery counts as seen only once its run exists, so a crash in between loses none.
             if not task.get_dr_count(dag_id=dataflow.id, run_ids=[delivery.run_id]):
                 # As in a backfill, nothing that has no date of its own may be stamped with an earlier day's.

@@ -14,12 +14,12 @@ from airflow_rcf.settings.model import Settings
 
 
 @dataclass(frozen=True)
-class Shape:
+class ValueShape:
     """One form that a setting's value may take."""
 
     kind: Any
     """A class, or `Literal`, or `Any`."""
-    members: tuple["Shape", ...] = ()
+    members: tuple["ValueShape", ...] = ()
     """The forms of a list's items, or of an object's values."""
     choices: tuple[str, ...] = ()
 
@@ -29,7 +29,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Entry:
+class SettingEntry:
     """One setting."""
 
     name: str
@@ -41,7 +41,7 @@ class Entry:
         return to_camel(self.name)
 
     @property
-    def shapes(self) -> tuple[Shape, ...]:
+    def shapes(self) -> tuple[ValueShape, ...]:
         return tuple(_shapes(self.info.annotation))
 
     @property
@@ -50,23 +50,23 @@ class Entry:
         return self.info.json_schema_extra if isinstance(self.info.json_schema_extra, dict) else {}
 
 
-def entries_of(model: type[Settings]) -> list[Entry]:
+def entries_of(model: type[Settings]) -> list[SettingEntry]:
     spellings: dict[str, list[str]] = {}
     for key in keys_of(model).values():
         spellings.setdefault(key.name, []).append(key.spelling)
-    return [Entry(name, each, model.model_fields[name]) for name, each in spellings.items()]
+    return [SettingEntry(name, each, model.model_fields[name]) for name, each in spellings.items()]
 
 
 def summary_of(model: type[Settings]) -> str:
     return cleandoc(model.__doc__ or "")
 
 
-def _shapes(annotation: Any) -> Iterator[Shape]:
+def _shapes(annotation: Any) -> Iterator[ValueShape]:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType, Annotated):
         for argument in arguments[:1] if origin is Annotated else arguments:
             yield from _shapes(argument)
     elif origin is Literal:
-        yield Shape(Literal, choices=arguments)
+        yield ValueShape(Literal, choices=arguments)
     elif annotation is not NoneType:
-        yield Shape(origin or annotation, tuple(_shapes(arguments[-1])) if origin else ())
+        yield ValueShape(origin or annotation, tuple(_shapes(arguments[-1])) if origin else ())

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.definition.documents import Documents
 from airflow_rcf.definition.entries import Instance, RunSettings
 from airflow_rcf.definition.file_sources import watched_steps
@@ -47,12 +47,12 @@ class Dataflow:
         shape = [(step.key, step.processor.title(), step.inputs, step.after) for step in self.steps]
         return hashlib.sha256(repr(shape).encode()).hexdigest()[:16]
 
-    def site(self, local: Path | None = None) -> Site:
+    def environment(self, local: Path | None = None) -> Environment:
         """`local` is the folder of a local book to use in place of the connection."""
-        return Site(self.documents.folder.absolute(), self.details.connection_id, local)
+        return Environment(self.documents.folder.absolute(), self.details.connection_id, local)
 
     def dates(self, moment: datetime, run_date: date | None = None, file_date: date | None = None) -> Dates:
         if not (run_date or file_date):
             run_date, file_date = self.details.run_date, self.details.file_date
         file_date = file_date or (self.ticks.day_that_loads(run_date) if run_date else self.ticks.day_of(moment))
-        return Dates.settle(file_date, self.calendar, self.details.run_date_offset, run_date)
+        return Dates.derive(file_date, self.calendar, self.details.run_date_offset, run_date)

@@ -14,7 +14,7 @@ from airflow_rcf.definition.schedule.ticks import Clock, Ticks
 from airflow_rcf.processors.notification import Addresses
 from airflow_rcf.settings.calendars import EVERY_DAY, WEEKDAYS, business_days
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 Flows = dict[str, str | None] | list[str] | str
 
@@ -80,9 +80,9 @@ class RunSettings(Settings):
     run_date: date | None = setting("Pins the run date of every run that gives no date.", None)
     file_date: date | None = setting("Pins the file date of every run that gives no date.", None)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         for name in (name for name in ("run_date", "file_date") if getattr(self, name)):
-            reading.warn(self.place(name), f"Every run that gives no date is pinned to {getattr(self, name)}.")
+            validation.warn(self.place(name), f"Every run that gives no date is pinned to {getattr(self, name)}.")
 
 
 class Details(RunSettings):
@@ -116,12 +116,12 @@ class Instance(Settings):
         "The JSON Schema that an editor holds this file against.", None, also=("$schema",), tokens="none"
     )
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.catch_up:
-            self.require(reading, "to catch up from", "start_date")
+            self.require(validation, "to catch up from", "start_date")
         for rule in () if self.triggers_of("Time") else self.alert_rules:
             if rule.type == "MustStartBy":
-                reading.warn(rule.place(), "MustStartBy watches scheduled runs, and there is no Time trigger.")
+                validation.warn(rule.place(), "MustStartBy watches scheduled runs, and there is no Time trigger.")
 
     @property
     def time_zone(self) -> ZoneInfo:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.records.parts import NeededFields
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold
 
 
@@ -21,7 +21,7 @@ class _Supply:
     """Each field that was renamed, and how."""
 
 
-def trace_fields(steps: list[Step], reading: Reading) -> None:
+def trace_fields(steps: list[Step], validation: Validation) -> None:
     by_key = {step.key: step for step in steps}
     supplies: dict[str, _Supply] = {}
     offered: dict[str, dict[str, str]] = {}
@@ -30,10 +30,10 @@ def trace_fields(steps: list[Step], reading: Reading) -> None:
             by_key[key].read_ports.add(port)
             step.hints |= offered[key]
             step.feeders |= {key} if by_key[key].processor.is_source else {key, *by_key[key].feeders}
-        step.processor = processor = step.processor.adopt(step.hints, reading)
+        step.processor = processor = step.processor.adopt(step.hints, validation)
         offered[step.key] = {**({} if processor.is_source else step.hints), **processor.offers(step.hints)}
         supply = _joined([supplies[link.step] for link in step.inputs])
-        _attribute_reads(step, supply, reading)
+        _attribute_reads(step, supply, validation)
         supplies[step.key] = supply = _after(step, supply)
         if step.persists and not processor.is_sink:
             for supplier in supply.suppliers:
@@ -56,13 +56,13 @@ def _joined(supplies: list[_Supply]) -> _Supply:
     )
 
 
-def _attribute_reads(step: Step, supply: _Supply, reading: Reading) -> None:
+def _attribute_reads(step: Step, supply: _Supply, validation: Validation) -> None:
     step.suppliers = [supplier.key for supplier in supply.suppliers]
     for supplier in supply.suppliers:
         supplier.is_read_whole |= step.processor.reads_all
     for name in _reads(step):
         if fold(name) in supply.gone:
-            reading.error(step.place, f'{step.name} reads "{name}", which {supply.gone[fold(name)]}.')
+            validation.error(step.place, f'{step.name} reads "{name}", which {supply.gone[fold(name)]}.')
         elif fold(name) not in supply.surely:
             is_certain = len(supply.suppliers) == 1 and fold(name) not in supply.maybe
             for supplier in supply.suppliers:

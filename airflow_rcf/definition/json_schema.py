@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BeforeValidator
 
-from airflow_rcf.definition.catalogue import Entry, Shape, entries_of, summary_of
+from airflow_rcf.definition.catalogue import SettingEntry, ValueShape, entries_of, summary_of
 from airflow_rcf.definition.entries import Details, Instance, ProcessorEntry, TaskEntry
 from airflow_rcf.flows.processor import PROCESSORS
 from airflow_rcf.settings.keys import inlines_of
@@ -86,16 +86,16 @@ class _Schemas:
             "additionalProperties": _UNSET,
         }
 
-    def _value(self, entry: Entry) -> Schema:
+    def _value(self, entry: SettingEntry) -> Schema:
         if any(isinstance(mark, BeforeValidator) for mark in entry.info.metadata):
             return {}  # it takes more forms than its type says
         return self._any_of(entry.shapes)
 
-    def _any_of(self, shapes: Iterable[Shape]) -> Schema:
+    def _any_of(self, shapes: Iterable[ValueShape]) -> Schema:
         forms = [self._form(shape) for shape in shapes]
         return forms[0] if len(forms) == 1 else {"anyOf": forms}
 
-    def _form(self, shape: Shape) -> Schema:
+    def _form(self, shape: ValueShape) -> Schema:
         if shape.model:
             return self.reference(shape.model)
         if shape.kind is list:

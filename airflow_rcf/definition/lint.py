@@ -1,18 +1,18 @@
 """Wiring that could run, and is probably not what was meant."""
 
 from airflow_rcf.flows.step import Link, Step
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.secrets import MASK
 
 _LEFTOVERS = {("InstrumentResolver", "unresolved"), ("DQCheck", "failed")}
 
 
-def advise(steps: list[Step], reading: Reading) -> None:
-    _follow_records(steps, reading)
-    _refuse_overwritten_exports(steps, reading)
+def lint(steps: list[Step], validation: Validation) -> None:
+    _follow_records(steps, validation)
+    _refuse_overwritten_exports(steps, validation)
 
 
-def _refuse_overwritten_exports(steps: list[Step], reading: Reading) -> None:
+def _refuse_overwritten_exports(steps: list[Step], validation: Validation) -> None:
     writers: dict[tuple[str, str], Step] = {}
     for step in (step for step in steps if step.processor.subject == "files"):
         destination = getattr(step.processor, "destination", None)
@@ -21,10 +21,12 @@ def _refuse_overwritten_exports(steps: list[Step], reading: Reading) -> None:
         elif MASK not in (path := destination.system.locate(destination.path)):
             first = writers.setdefault((destination.system.describe(), path), step)
             if first is not step:
-                reading.error(step.place, f"{step.name} would write over the file of {first.name}. Merge their flows.")
+                validation.error(
+                    step.place, f"{step.name} would write over the file of {first.name}. Merge their flows."
+                )
 
 
-def _follow_records(steps: list[Step], reading: Reading) -> None:
+def _follow_records(steps: list[Step], validation: Validation) -> None:
     partial: set[Link] = set()
     holdings: list[Step] = []
     for step in steps:
@@ -36,13 +38,13 @@ def _follow_records(steps: list[Step], reading: Reading) -> None:
             if has_leftovers_only or (processor.title(), port) in _LEFTOVERS
         }
         if not processor.is_sink and not step.output_needs and processor.needs_records:
-            reading.warn(step.place, f"Nothing reads the output of {step.name}, so its records are skipped.")
+            validation.warn(step.place, f"Nothing reads the output of {step.name}, so its records are skipped.")
         if processor.title() != "UpsertHoldings":
             continue
         if has_leftovers_only and getattr(processor, "mode", None) == "Set":
             why = "gets only unresolved or failed records, and Set would zero all the others. Merge the flows first."
-            reading.error(step.place, f"{step.name} {why}")
+            validation.error(step.place, f"{step.name} {why}")
         if holdings:
             why = "A run writes a portfolio's holdings for one instant once, so Merge flows that share a portfolio."
-            reading.warn(step.place, f"{holdings[0].name} and {step.name} both write holdings. {why}")
+            validation.warn(step.place, f"{holdings[0].name} and {step.name} both write holdings. {why}")
         holdings.append(step)

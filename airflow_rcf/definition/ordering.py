@@ -1,10 +1,10 @@
 """The one order in which a run takes its steps, and what each must wait for."""
 
 from airflow_rcf.flows.step import Step
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
 
-def put_in_order(steps: list[Step], reading: Reading) -> list[Step]:
+def put_in_order(steps: list[Step], validation: Validation) -> list[Step]:
     """One task's steps, with sinks as late as they can be, so that nothing is written before all is checked."""
     waiting, ordered = list(steps), []
     while waiting:
@@ -12,7 +12,7 @@ def put_in_order(steps: list[Step], reading: Reading) -> list[Step]:
         ready = [step for step in waiting if not any(link.step in keys for link in step.inputs)]
         if not ready:
             cycle = _cycle(waiting)
-            reading.error(cycle[0].place, f"The flows of {', '.join(step.name for step in cycle)} form a cycle.")
+            validation.error(cycle[0].place, f"The flows of {', '.join(step.name for step in cycle)} form a cycle.")
             return steps
         eager = (
             step

@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 from airflow_rcf.books.limits import Code
-from airflow_rcf.processors.notification import Letter
+from airflow_rcf.processors.notification import MailSettings
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import Text
 
 Result = Literal[
@@ -39,11 +39,11 @@ class PostProcessTask(Settings):
         "The chained run's configuration, the workflow task, or the mail.", None, published=True, tokens="none"
     )
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         parameters, place = self.parameters or {}, self.place("parameters")
         if self.action != "RunIntegration":
-            (Letter if self.action == "TriggerEmail" else WorkflowParameters).load(parameters, reading, place)
+            (MailSettings if self.action == "TriggerEmail" else WorkflowParameters).load(parameters, validation, place)
             return
-        self.require(reading, "for RunIntegration", "target_instance")
+        self.require(validation, "for RunIntegration", "target_instance")
         if not isinstance(parameters, dict):
-            reading.error(place, '"parameters" must be a JSON object.')
+            validation.error(place, '"parameters" must be a JSON object.')

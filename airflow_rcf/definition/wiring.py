@@ -12,7 +12,7 @@ from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.processors.merge import Merge
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import Place, quoted, suggest
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold, slug
 
 _DAG_TASKS = ("start", "report")
@@ -29,8 +29,8 @@ class _Task:
 
 
 class Wiring:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, validation: Validation) -> None:
+        self._validation = validation
         self._tasks: dict[str, _Task] = {}
         self._steps: dict[str, Step] = {}
         self._entries: dict[Step, ProcessorEntry] = {}
@@ -39,14 +39,14 @@ class Wiring:
 
     def add_task(self, raw: Any, place: Place) -> list[Step]:
         """The task's steps, by `Sequence`."""
-        entry = TaskEntry.load(raw, self._reading, place) or TaskEntry.model_construct(name=member(raw, "name"))
+        entry = TaskEntry.load(raw, self._validation, place) or TaskEntry.model_construct(name=member(raw, "name"))
         task = _Task(str(entry.name or f"task-{len(self._tasks) + 1}"), entry)
         if any(fold(slug(other.name)) == fold(slug(task.name)) for other in self._tasks.values()):
-            self._reading.error(entry.place("name"), f'There are two tasks named "{task.name}".')
+            self._validation.error(entry.place("name"), f'There are two tasks named "{task.name}".')
         self._hand_over(task)
         listed = member(raw, "processors") or []
         loaded = [
-            ProcessorEntry.load(one, self._reading, entry.place())
+            ProcessorEntry.load(one, self._validation, entry.place())
             for one in (listed if isinstance(listed, list) else [listed])
         ]
         numbered = [(at if one.sequence is None else one.sequence, one) for at, one in enumerate(loaded, 1) if one]
@@ -69,22 +69,22 @@ class Wiring:
         task.flows[fold(entry.input_flow_name or entry.source_task_name)] = task.handed_over
         if source is None:
             hint = suggest(entry.source_task_name, [other.name for other in self._tasks.values()])
-            self._reading.error(place, f'No earlier task is named "{entry.source_task_name}".{hint}')
+            self._validation.error(place, f'No earlier task is named "{entry.source_task_name}".{hint}')
         elif not task.handed_over:
-            self._reading.error(
+            self._validation.error(
                 place, f'The task "{source.name}" persists nothing. Give a processor the outputMode Persist.'
             )
 
     def _make_step(self, entry: ProcessorEntry, task: _Task) -> Step:
         kind, config = PROCESSORS.find(entry.processor_type), entry.config or Placed({}, entry.place())
         if kind is None:
-            self._reading.error(entry.place("processor_type"), PROCESSORS.refusal(entry.processor_type))
-        processor = kind.load(config, self._reading, entry.place("config")) if kind else None
+            self._validation.error(entry.place("processor_type"), PROCESSORS.refusal(entry.processor_type))
+        processor = kind.load(config, self._validation, entry.place("config")) if kind else None
         self._counts[title := kind.title() if kind else entry.processor_type] += 1
         name, group = entry.name or f"{title}-{self._counts[title]}", slug(task.name)
         key = f"{group}{'_task' * (group in _DAG_TASKS)}.{slug(name)}"
         if key in self._steps:
-            self._reading.error(entry.place("name"), f'There are two processors named "{name}" in this task.')
+            self._validation.error(entry.place("name"), f'There are two processors named "{name}" in this task.')
         # One that could not be read is still wired, so that the faults in the wiring are found too.
         step = Step(key, task.name, name, processor or (kind or Merge).model_construct(), config, entry.place())
         step.persists, step.max_errors = entry.output_mode != "Stream", task.entry.max_errors
@@ -107,9 +107,9 @@ class Wiring:
         ]
         for port, name in named:
             if port not in ports and step not in self._broken:
-                self._reading.error(place, f'{step.name} has no output "{port}". It has {quoted(ports)}.')
+                self._validation.error(place, f'{step.name} has no output "{port}". It has {quoted(ports)}.')
             if fold(name) in task.flows:
-                self._reading.error(
+                self._validation.error(
                     place, f'The flow "{name}" is written twice. Give each its own name, and Merge them.'
                 )
             task.flows[fold(name)], step.flow_names[port] = [Link(step.key, port)], name
@@ -118,9 +118,9 @@ class Wiring:
         entry, takes = self._entries[step], step.processor.takes
         names, place = _names(entry.input_flows), entry.place("input_flows")
         if len(names) > 1 and takes != "many":
-            self._reading.error(place, f"{step.name} reads one flow. Join {quoted(names)} with a Merge.")
+            self._validation.error(place, f"{step.name} reads one flow. Join {quoted(names)} with a Merge.")
         elif len({fold(name) for name in names}) < len(names):
-            self._reading.error(place, f"{step.name} names one flow twice, which would double its records.")
+            self._validation.error(place, f"{step.name} names one flow twice, which would double its records.")
         flows = [self._flow(name, task, place) for name in names]
         if not names and takes != "optional":
             flows = [[_first_output(before)] if before else task.handed_over]
@@ -131,7 +131,7 @@ class Wiring:
                 and step.processor.needs_records
             ):
                 why = "Begin the task with Ingest, Query or Transfer, or give it a sourceTaskName."
-                self._reading.error(entry.place(), f"{step.name} has nothing to read. {why}")
+                self._validation.error(entry.place(), f"{step.name} has nothing to read. {why}")
         if any(flow is task.handed_over for flow in flows):
             step.sort_key = task.entry.sort_key
         step.inputs = [link for flow in flows for link in flow if flow is task.handed_over or self._carries(link, step)]
@@ -142,7 +142,7 @@ class Wiring:
         earlier = self._tasks[fold(owner)].flows.get(fold(flow)) if fold(owner) in self._tasks else None
         if (found := task.flows.get(fold(name), earlier)) is None:
             known = [name for step in task.steps for name in step.flow_names.values()]
-            self._reading.error(place, f'No processor writes the flow "{name}".{suggest(name, known)}')
+            self._validation.error(place, f'No processor writes the flow "{name}".{suggest(name, known)}')
         return found or []
 
     def _carries(self, link: Link, reader: Step) -> bool:
@@ -155,7 +155,7 @@ class Wiring:
         else:
             return True
         if reader.processor.needs_records:
-            self._reading.warn(reader.place, f"{reader.name} gets no records from {writer.name}: {why}.")
+            self._validation.warn(reader.place, f"{reader.name} gets no records from {writer.name}: {why}.")
         return False
 
 

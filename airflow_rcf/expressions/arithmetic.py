@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import complain, first_of, keep
+from airflow_rcf.expressions.errors import complain, first_of, null_unless
 from airflow_rcf.expressions.numbers import LIMIT, NUMBER, TOO_LARGE
 from airflow_rcf.expressions.values import Value
 
@@ -29,7 +29,7 @@ def calculate(left: Value, symbol: str, right: Value) -> Value:
     if symbol == "/":
         by_zero = (b == 0) & a.is_not_null()
         errors = first_of(errors, complain(by_zero, f"{right.name} is zero, and {left.name} is divided by it."))
-        b = keep(b, b != 0)
+        b = null_unless(b, b != 0)
     result = _by_pair(a, b, _WIDE.power) if symbol == "^" else _apply(a, b, symbol)
     if result.null_count() > 0:
         lost = result.is_null() & a.is_not_null() & b.is_not_null()
@@ -48,9 +48,9 @@ def _apply(a: pl.Series, b: pl.Series, symbol: str) -> pl.Series:
         # Polars raises for the whole column, so the rows that may overflow are done apart.
         size = operation(a.cast(pl.Float64), b.cast(pl.Float64)).abs()
         fits = size < _SURELY_FITS
-        result = pl.select(operation(pl.lit(keep(a, fits)), pl.lit(b))).to_series()
+        result = pl.select(operation(pl.lit(null_unless(a, fits)), pl.lit(b))).to_series()
         exact = {"+": _WIDE.add, "-": _WIDE.subtract, "*": _WIDE.multiply, "/": _WIDE.divide}[symbol]
-        return result.zip_with(fits, _by_pair(keep(a, ~fits & (size < 2 * LIMIT)), b, exact))
+        return result.zip_with(fits, _by_pair(null_unless(a, ~fits & (size < 2 * LIMIT)), b, exact))
 
 
 def _by_pair(a: pl.Series, b: pl.Series, operation: Callable[[Decimal, Decimal], Decimal]) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from airflow_rcf.expressions.dates import read_dates
-from airflow_rcf.expressions.errors import Errors, complain, first_of, only
+from airflow_rcf.expressions.errors import Errors, complain, errors_where, first_of
 from airflow_rcf.expressions.numbers import plain_number
 from airflow_rcf.expressions.syntax import Node
 from airflow_rcf.expressions.values import Value
@@ -47,10 +47,10 @@ class Truth:
 
     def or_else(self, other: "Truth") -> "Truth":
         """The second test is used, and so can fail a record, only where the first is false."""
-        return Truth.of(self.holds | other.holds, self.errors, only(other.errors, ~self.holds))
+        return Truth.of(self.holds | other.holds, self.errors, errors_where(other.errors, ~self.holds))
 
     def and_also(self, other: "Truth") -> "Truth":
-        return Truth.of(self.holds & other.holds, self.errors, only(other.errors, self.holds))
+        return Truth.of(self.holds & other.holds, self.errors, errors_where(other.errors, self.holds))
 
 
 def is_any_of(value: Value, literals: Sequence[Node]) -> Truth:
@@ -81,10 +81,10 @@ def equals(left: Value, right: Value) -> Truth:
         return Truth.of(same_number | (left.is_empty & right.is_empty), left.errors, right.errors)
     numeric = _may_be_number(left) & _may_be_number(right)
     unsure = first_of(
-        only(_ambiguities(left), right.number.data.is_not_null()),
-        only(_ambiguities(right), left.number.data.is_not_null()),
+        errors_where(_ambiguities(left), right.number.data.is_not_null()),
+        errors_where(_ambiguities(right), left.number.data.is_not_null()),
     )
-    return Truth.of(same_text | (same_number & numeric), left.errors, right.errors, only(unsure, ~same_text))
+    return Truth.of(same_text | (same_number & numeric), left.errors, right.errors, errors_where(unsure, ~same_text))
 
 
 def orders(left: Value, word: str, right: Value) -> Truth:
@@ -97,14 +97,14 @@ def orders(left: Value, word: str, right: Value) -> Truth:
     filled = ~left.is_empty & ~right.is_empty
     neither = filled & a.data.is_null() & b.data.is_null()
     dated = filled & (left.trimmed.str.contains(_ISO_DATE) | right.trimmed.str.contains(_ISO_DATE)).fill_null(False)
-    errors = [left.errors, right.errors, only(first_of(a.errors, b.errors), filled & ~neither & ~dated)]
+    errors = [left.errors, right.errors, errors_where(first_of(a.errors, b.errors), filled & ~neither & ~dated)]
     if neither.any():
         holds = compare(_lower(left), _lower(right)).zip_with(neither, holds)
-        errors.append(only(first_of(_ambiguities(left), _ambiguities(right)), neither))
+        errors.append(errors_where(first_of(_ambiguities(left), _ambiguities(right)), neither))
     if dated.any():
         x, y = read_dates(left), read_dates(right)
         holds = compare(x.data, y.data).zip_with(dated, holds)
-        errors.append(only(first_of(x.errors, y.errors), dated))
+        errors.append(errors_where(first_of(x.errors, y.errors), dated))
     return Truth.of(holds, *errors)
 
 
@@ -139,4 +139,4 @@ def _may_be_number(value: Value) -> pl.Series:
 def _ambiguities(value: Value) -> Errors:
     """Text that is a number under some decimal separator must not quietly count as not being one."""
     errors = value.number.errors
-    return None if errors is None else only(errors, errors.str.contains("decimalSeparator", literal=True))
+    return None if errors is None else errors_where(errors, errors.str.contains("decimalSeparator", literal=True))

@@ -128,7 +128,7 @@ def read_dates(
 def as_iso_text(value: Value, formats: Sequence[str]) -> Value:
     """A date that had no time is given none, so that a cut label still applies to it."""
     read = read_dates(value, formats)
-    text = spell_instants(pl.lit(read.data))
+    text = format_instants(pl.lit(read.data))
     is_day = read.data != read_dates(value, formats, Cut(time(12))).data
     return replace(read, data=pl.select(pl.when(is_day).then(text.str.head(10)).otherwise(text)).to_series())
 
@@ -175,5 +175,5 @@ def _instant(cut: Cut) -> pl.Expr:
     return pl.when(clock.is_null()).then(cut.on(day)).when(is_valid).then(day.cast(INSTANT) + since_midnight)
 
 
-def spell_instants(instants: pl.Expr) -> pl.Expr:
+def format_instants(instants: pl.Expr) -> pl.Expr:
     return instants.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")

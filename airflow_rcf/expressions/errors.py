@@ -25,21 +25,21 @@ def first_of(*errors: Errors) -> Errors:
     return pl.select(pl.coalesce(present)).to_series()
 
 
-def only(errors: Errors, where: pl.Series) -> Errors:
+def errors_where(errors: Errors, where: pl.Series) -> Errors:
     """The errors of the rows that use the value. An untaken branch fails nothing."""
     if errors is None:
         return None
-    kept = keep(errors, where)
+    kept = null_unless(errors, where)
     return kept if kept.null_count() < len(kept) else None
 
 
-def keep(values: pl.Series, where: pl.Series) -> pl.Series:
+def null_unless(values: pl.Series, where: pl.Series) -> pl.Series:
     """The values, with null wherever `where` is not true."""
     return values.zip_with(where, values.clear(1))
 
 
-def sound(values: pl.Series, errors: Errors) -> pl.Series:
-    return values if errors is None else keep(values, errors.is_null())
+def null_if_error(values: pl.Series, errors: Errors) -> pl.Series:
+    return values if errors is None else null_unless(values, errors.is_null())
 
 
 def repeat(value: object, count: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:

@@ -10,13 +10,13 @@ import polars as pl
 from airflow_rcf.expressions import periods
 from airflow_rcf.expressions.arithmetic import calculate
 from airflow_rcf.expressions.comparisons import Truth, equals, has_affix, is_any_of, is_true, orders
-from airflow_rcf.expressions.errors import Errors, complain, first_of, only, repeat
+from airflow_rcf.expressions.errors import Errors, complain, errors_where, first_of, repeat
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.expressions.maps import Lookup, positions
 from airflow_rcf.expressions.numbers import NUMBER, TOO_LARGE, plain_number
 from airflow_rcf.expressions.syntax import LITERALS, TESTS, Node
 from airflow_rcf.expressions.values import Value, choose, first_filled, join
-from airflow_rcf.settings.names import Given, fold
+from airflow_rcf.settings.names import FieldOrConstant, fold
 
 _TEXT_FUNCTIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "toupper": lambda text: text.str.to_uppercase(),
@@ -26,7 +26,7 @@ _TEXT_FUNCTIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 
 class _Doubted(Fields):
-    def __getitem__(self, name: str | Given) -> Value:
+    def __getitem__(self, name: str | FieldOrConstant) -> Value:
         return (value := super().__getitem__(name)).failing(value.doubts)
 
 
@@ -115,7 +115,7 @@ class Evaluator:
     def doubts(self, condition: Node | None, holds: pl.Series, needed: Iterable[str]) -> Errors:
         """Where a `needed` field is empty, and a condition holds only because an empty value has no order."""
         holds &= self.lacking(needed)
-        return only(self.strictly().test(condition).errors, holds) if holds.any() else None
+        return errors_where(self.strictly().test(condition).errors, holds) if holds.any() else None
 
     def _is_among(self, subject: Node, items: list[Node]) -> Truth:
         value = self.value(subject)
@@ -150,13 +150,13 @@ class Evaluator:
             case "tonumber":
                 return first.number
             case "tostring":
-                return replace(first, data=first.text, twin=first.known_numbers)
+                return replace(first, data=first.text, parsed_number=first.known_numbers)
             case "abs":
                 return replace(first.number, data=first.number.data.abs())
             case "round":
                 places = min(int(node.children[1].text), 18) if rest else 0
                 return replace(first.number, data=first.number.data.round(places, "half_away_from_zero"))
-        return replace(first.with_text(_TEXT_FUNCTIONS[node.text](first.text)), twin=first.known_numbers)
+        return replace(first.with_text(_TEXT_FUNCTIONS[node.text](first.text)), parsed_number=first.known_numbers)
 
     def _map(self, node: Node) -> Value:
         subject, *pairs = node.children
@@ -187,4 +187,4 @@ def _settled_by_either(left: Truth, kind: str, right: Truth) -> Truth:
     if kind == "and":
         return _settled_by_either(left.negated(), "or", right.negated()).negated()
     holds = left.holds | right.holds
-    return Truth(holds, only(first_of(left.errors, right.errors), ~holds))
+    return Truth(holds, errors_where(first_of(left.errors, right.errors), ~holds))

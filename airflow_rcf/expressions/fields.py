@@ -7,14 +7,14 @@ import polars as pl
 import polars.selectors as cs
 
 from airflow_rcf.expressions.errors import repeat
-from airflow_rcf.expressions.numbers import NUMBER, spell
+from airflow_rcf.expressions.numbers import NUMBER, format_numbers
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.settings.errors import Stop, quoted
-from airflow_rcf.settings.names import Given, fold
+from airflow_rcf.settings.names import FieldOrConstant, fold
 
 HIDDEN = "rcf:"
-SPELLING = "rcf:spelling"
-ERROR, TWIN, DOUBT = _BESIDE = "rcf:error:", "rcf:number:", "rcf:doubt:"
+DECIMAL_STYLE = "rcf:spelling"
+ERROR, PARSED_NUMBER, DOUBT = _BESIDE = "rcf:error:", "rcf:number:", "rcf:doubt:"
 
 
 def column(name: str) -> pl.Expr:
@@ -67,15 +67,17 @@ class Fields:
     def find(self, name: str) -> str | None:
         return name if name in self._frame else find_field(name, self.names)
 
-    def __getitem__(self, name: str | Given) -> Value:
+    def __getitem__(self, name: str | FieldOrConstant) -> Value:
         """The field's value. A field that these records lack is empty."""
-        if isinstance(name, Given):
+        if isinstance(name, FieldOrConstant):
             return self[name.text] if name.is_field else self.constant(name.text)
         if name not in self._values:
             found = self.find(name)
-            data, errors, twin, doubts = (self._column(prefix + found) if found else None for prefix in ("", *_BESIDE))
+            data, errors, parsed_number, doubts = (
+                self._column(prefix + found) if found else None for prefix in ("", *_BESIDE)
+            )
             data = repeat(None, len(self), pl.String) if data is None else data
-            self._values[name] = Value(data, errors, twin, self._column(SPELLING), name, doubts)
+            self._values[name] = Value(data, errors, parsed_number, self._column(DECIMAL_STYLE), name, doubts)
         return self._values[name]
 
     def __setitem__(self, name: str, value: Value) -> None:
@@ -84,7 +86,12 @@ class Fields:
         if old is not None:
             frame = frame.drop(cs.by_name([prefix + old for prefix in _BESIDE], require_all=False)).rename({old: name})
             self._values = {key: kept for key, kept in self._values.items() if fold(key) != fold(name)}
-        columns = {name: value.data, ERROR + name: value.errors, TWIN + name: value.twin, DOUBT + name: value.doubts}
+        columns = {
+            name: value.data,
+            ERROR + name: value.errors,
+            PARSED_NUMBER + name: value.parsed_number,
+            DOUBT + name: value.doubts,
+        }
         self._frame = frame.with_columns(data.alias(key) for key, data in columns.items() if data is not None)
 
     def drop(self, names: Iterable[str]) -> None:
@@ -132,5 +139,5 @@ def _empty_as_numbers(frame: pl.DataFrame, numbers: set[str]) -> pl.DataFrame:
 def _as_text(frame: pl.DataFrame, texts: set[str]) -> pl.DataFrame:
     mixed = [name for name, dtype in frame.schema.items() if dtype == NUMBER and name in texts]
     return frame.with_columns(
-        *(spell(column(name)) for name in mixed), *(column(name).alias(TWIN + name) for name in mixed)
+        *(format_numbers(column(name)) for name in mixed), *(column(name).alias(PARSED_NUMBER + name) for name in mixed)
     )

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import complain, keep
+from airflow_rcf.expressions.errors import complain, null_unless
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import Text
 
 
@@ -19,7 +19,7 @@ def positions(text: pl.Series, keys: pl.Series) -> pl.Series:
     if found.null_count() == text.null_count():
         return found
     loose = table.with_columns(pl.col("key").str.strip_chars().str.to_lowercase()).unique("key", keep="none")
-    return found.fill_null(_look_up(keep(text, found.is_null()).str.strip_chars().str.to_lowercase(), loose))
+    return found.fill_null(_look_up(null_unless(text, found.is_null()).str.strip_chars().str.to_lowercase(), loose))
 
 
 def _look_up(text: pl.Series, table: pl.DataFrame) -> pl.Series:
@@ -41,8 +41,8 @@ class Lookup:
         """Each key's result. An empty key gives an empty result, unless the map has one for it."""
         at = self.positions(value)
         numbers = self.results.cast(NUMBER, strict=False)
-        twin = numbers.gather(at) if numbers.null_count() < len(numbers) else None
-        mapped = Value(self.results.gather(at), twin=twin).failing(value.errors)
+        parsed_number = numbers.gather(at) if numbers.null_count() < len(numbers) else None
+        mapped = Value(self.results.gather(at), parsed_number=parsed_number).failing(value.errors)
         if at.null_count() == 0:
             return mapped
         unknown = at.is_null() & ~value.is_empty
@@ -62,10 +62,10 @@ class ValueMap(Settings):
     input_column: str | None = setting("The view's column of keys.", None, published=True)
     output_column: str | None = setting("The view's column of results.", None, published=True)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.view:
-            self.require(reading, "for a view", "input_column", "output_column")
+            self.require(validation, "for a view", "input_column", "output_column")
         if self.view and self.map:
-            reading.error(self.place("view"), f'{self.name} has both "map" and "view". Keep one.')
+            validation.error(self.place("view"), f'{self.name} has both "map" and "view". Keep one.')
         elif not self.view and self.map is None:
-            reading.error(self.place(), f'{self.name} needs "map" or "view".')
+            validation.error(self.place(), f'{self.name} needs "map" or "view".')

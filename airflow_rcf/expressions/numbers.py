@@ -13,7 +13,7 @@ LIMIT = 1e20
 TOO_LARGE = "does not fit in 20 digits before the point"
 
 
-class Spelling(IntEnum):
+class DecimalStyle(IntEnum):
     """What is known of a file's decimal separator."""
 
     UNSTATED = 0
@@ -41,17 +41,17 @@ def plain_number(text: str) -> Decimal | None:
     return number
 
 
-def read_numbers(text: pl.Series, spelling: pl.Series | None, name: str) -> tuple[pl.Series, Errors]:
+def read_numbers(text: pl.Series, decimal_style: pl.Series | None, name: str) -> tuple[pl.Series, Errors]:
     """The numbers, with null for blanks, and why any other text is not one."""
     numbers = text.cast(NUMBER, strict=False)
     is_odd = numbers.is_null() & text.is_not_null()
-    if spelling is not None and (point_may_group := spelling >= Spelling.SUSPECT).any():
+    if decimal_style is not None and (point_may_group := decimal_style >= DecimalStyle.SUSPECT).any():
         is_odd |= point_may_group & text.str.contains(".", literal=True)
     if not is_odd.any():
         return numbers, None
     rows = is_odd.arg_true()
-    spellings = Spelling.UNSTATED if spelling is None else spelling.gather(rows)
-    odd = _read_odd(pl.DataFrame({"text": text.gather(rows)}).with_columns(spelling=pl.lit(spellings)))
+    spellings = DecimalStyle.UNSTATED if decimal_style is None else decimal_style.gather(rows)
+    odd = _read_odd(pl.DataFrame({"text": text.gather(rows)}).with_columns(decimal_style=pl.lit(spellings)))
     numbers = numbers.scatter(rows, odd["number"])
     faults = repeat(None, len(text), pl.String).scatter(rows, odd["fault"])
     return numbers, complain(faults.is_not_null(), f'{name} "', text, '" ', faults, ".")
@@ -59,14 +59,14 @@ def read_numbers(text: pl.Series, spelling: pl.Series | None, name: str) -> tupl
 
 def _read_odd(odd: pl.DataFrame) -> pl.DataFrame:
     """Only what a plain cast cannot read comes here, since this is ten times dearer."""
-    text, body, spelling, number = (pl.col(name) for name in ("text", "body", "spelling", "number"))
+    text, body, decimal_style, number = (pl.col(name) for name in ("text", "body", "spelling", "number"))
     bare = text.str.strip_chars().str.replace("−", "-", literal=True)
     bare = bare.str.replace(rf"^([(+-]?){_SYMBOL}", "${1}").str.replace(rf"{_SYMBOL}([)+-]?)$", "${1}")
-    comma = spelling == Spelling.COMMA
+    comma = decimal_style == DecimalStyle.COMMA
     as_point, as_comma = body.str.contains(_grouped(",", ".")), body.str.contains(_grouped(".", ","))
-    unstated = spelling.is_in([Spelling.UNSTATED, Spelling.SUSPECT])
+    unstated = decimal_style.is_in([DecimalStyle.UNSTATED, DecimalStyle.SUSPECT])
     either = (unstated & body.str.contains(r"^[1-9][0-9]{0,2},[0-9]{3}$")) | (
-        (spelling == Spelling.SUSPECT) & body.str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$")
+        (decimal_style == DecimalStyle.SUSPECT) & body.str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$")
     )
     digits = (
         pl.when(comma)
@@ -94,6 +94,6 @@ def _read_odd(odd: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def spell(numbers: pl.Expr) -> pl.Expr:
+def format_numbers(numbers: pl.Expr) -> pl.Expr:
     """Decimals as text, with no exponent and no trailing zeros."""
     return numbers.cast(pl.String).str.strip_chars_end("0").str.strip_chars_end(".")

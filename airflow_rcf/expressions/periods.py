@@ -3,7 +3,7 @@
 import polars as pl
 
 from airflow_rcf.expressions.arithmetic import calculate
-from airflow_rcf.expressions.dates import read_dates, spell_instants
+from airflow_rcf.expressions.dates import format_instants, read_dates
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.expressions.values import Value, choose
 
@@ -25,7 +25,7 @@ def where_dated(left: Value, symbol: str, right: Value, numeric: Value) -> Value
     sign = 1 if symbol == "+" else -1
     moved = pl.coalesce(a + pl.duration(seconds=q * sign), b + pl.duration(seconds=p) if sign > 0 else None)
     span = pl.coalesce(p + q * sign, (a - b).dt.total_seconds() if sign < 0 else None)
-    result = pl.select(pl.coalesce(spell_instants(moved).str.strip_suffix("T00:00:00Z"), _spell(span))).to_series()
+    result = pl.select(pl.coalesce(format_instants(moved).str.strip_suffix("T00:00:00Z"), _spell(span))).to_series()
     return choose([(result.is_not_null(), Value(result))], numeric)
 
 

@@ -10,14 +10,14 @@ import polars as pl
 
 from airflow_rcf.expressions.arithmetic import calculate
 from airflow_rcf.expressions.dates import DateFormat, as_iso_text
-from airflow_rcf.expressions.errors import complain, first_of, only
+from airflow_rcf.expressions.errors import complain, errors_where, first_of
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.patterns import Pattern, extract
 from airflow_rcf.expressions.syntax import Condition, Formula, Maths
 from airflow_rcf.expressions.values import Value, choose, first_filled, join
 from airflow_rcf.settings.errors import suggest
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, Text, fold
 
 _PLAIN_NUMBER = r"0|-?[1-9][0-9]{0,19}|-?(0|[1-9][0-9]{0,19})\.[0-9]{0,17}[1-9]"
@@ -74,17 +74,17 @@ class ValueSource(Settings):
         bases = [kind for kind, given in filled.items() if given]
         return [self.source_kind] if self.source_kind in bases else bases
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if len(self._bases) > 1:
-            reading.error(
+            validation.error(
                 self.place(), f"{self.name} is both {' and '.join(self._bases)}. Keep one, or set sourceKind."
             )
         elif not self._bases and self.value is None and self.default_value is None:
-            reading.error(
+            validation.error(
                 self.place(), f"{self.name} needs columnReferences, a value, logicalExpressions or an expression."
             )
         if self.value_conversion == "RegexExtraction":
-            self.require(reading, "for RegexExtraction", "regex_pattern")
+            self.require(validation, "for RegexExtraction", "regex_pattern")
 
     def evaluate(self, evaluator: Evaluator, sources: Collection[str]) -> Value:
         fields = evaluator.fields
@@ -133,7 +133,7 @@ class ValueSource(Settings):
         undecided, errors = fields.flags(True), None
         for case in self.logical_expressions:
             truth = evaluator.within(undecided).test(case.condition)
-            errors = first_of(errors, only(truth.errors, undecided))
+            errors = first_of(errors, errors_where(truth.errors, undecided))
             undecided &= truth.fails
             is_source = case.result in sources and case.result != self.name
             branches.append((truth.holds, fields[case.result] if is_source else fields.constant(case.result)))
@@ -183,23 +183,25 @@ class ValueSources:
                     (behind if fold(read) == fold(name) else waiting).append(str(read))
         return list(dict.fromkeys(behind))
 
-    def check(self, reading: Reading, other_names: Collection[str]) -> None:
+    def check(self, validation: Validation, other_names: Collection[str]) -> None:
         known = set(self._by_name) | {fold(name) for name in other_names}
         for source in self._all:
             if self._by_name[fold(source.name)] is not source:
-                reading.error(source.place("name"), f'There are two value sources named "{source.name}".')
+                validation.error(source.place("name"), f'There are two value sources named "{source.name}".')
             named = {
                 "value_sources": source.value_sources,
                 "multiplier_value_source_name": list(filter(None, [source.multiplier_value_source_name])),
             }
             for key, names in named.items():
                 for name in (name for name in names if fold(name) not in known):
-                    reading.error(source.place(key), f'There is no value source "{name}".{suggest(name, self.names)}')
+                    validation.error(
+                        source.place(key), f'There is no value source "{name}".{suggest(name, self.names)}'
+                    )
         try:
             TopologicalSorter(self._reads).prepare()
         except CycleError as error:
             cycle = [self._by_name[name] for name in error.args[1]]
-            reading.error(
+            validation.error(
                 cycle[0].place(), f"These value sources read each other: {' -> '.join(s.name for s in cycle)}."
             )
 

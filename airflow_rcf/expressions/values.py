@@ -6,8 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import Errors, complain, first_of, keep, only, repeat, sound
-from airflow_rcf.expressions.numbers import NUMBER, plain_number, read_numbers, spell
+from airflow_rcf.expressions.errors import Errors, complain, errors_where, first_of, null_if_error, null_unless, repeat
+from airflow_rcf.expressions.numbers import NUMBER, format_numbers, plain_number, read_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,9 +15,9 @@ class Value:
     data: pl.Series
     """Text as it was typed, or computed decimals. Null where empty or failed."""
     errors: Errors = None
-    twin: pl.Series | None = None
+    parsed_number: pl.Series | None = None
     """Numbers for those texts that did not come from a file, and so do not follow its decimal separator."""
-    spelling: pl.Series | None = None
+    decimal_style: pl.Series | None = None
     name: str = "The value"
     doubts: Errors = None
     """Where it rests on an empty value being neither above nor below another. Only filters mind that."""
@@ -25,8 +25,8 @@ class Value:
     @classmethod
     def constant(cls, text: str | None, count: int) -> "Value":
         number = plain_number(text) if text else None
-        twin = None if number is None else repeat(number, count, NUMBER)
-        return cls(repeat(text or None, count, pl.String), twin=twin)
+        parsed_number = None if number is None else repeat(number, count, NUMBER)
+        return cls(repeat(text or None, count, pl.String), parsed_number=parsed_number)
 
     @property
     def is_number(self) -> bool:
@@ -34,13 +34,13 @@ class Value:
 
     @cached_property
     def text(self) -> pl.Series:
-        return pl.select(spell(pl.lit(self.data))).to_series() if self.is_number else self.data
+        return pl.select(format_numbers(pl.lit(self.data))).to_series() if self.is_number else self.data
 
     @cached_property
     def trimmed(self) -> pl.Series:
         """The text without outer white space, and null if nothing is left."""
         text = self.text if self.is_number else self.text.str.strip_chars()
-        return keep(text, text != "")
+        return null_unless(text, text != "")
 
     @cached_property
     def is_empty(self) -> pl.Series:
@@ -53,16 +53,20 @@ class Value:
 
     @cached_property
     def _as_number(self) -> "Value":
-        if self.twin is not None and self.twin.null_count() == self.data.null_count():
-            return Value(self.twin, self.errors, name=self.name)
-        unread = self.data if self.twin is None else keep(self.data, self.twin.is_null())
-        numbers, errors = read_numbers(unread, self.spelling, self.name)
-        numbers = numbers if self.twin is None else self.twin.zip_with(self.twin.is_not_null(), numbers)
+        if self.parsed_number is not None and self.parsed_number.null_count() == self.data.null_count():
+            return Value(self.parsed_number, self.errors, name=self.name)
+        unread = self.data if self.parsed_number is None else null_unless(self.data, self.parsed_number.is_null())
+        numbers, errors = read_numbers(unread, self.decimal_style, self.name)
+        numbers = (
+            numbers
+            if self.parsed_number is None
+            else self.parsed_number.zip_with(self.parsed_number.is_not_null(), numbers)
+        )
         return Value(numbers, first_of(self.errors, errors), name=self.name)
 
     @property
     def known_numbers(self) -> pl.Series | None:
-        return self.data if self.is_number else self.twin
+        return self.data if self.is_number else self.parsed_number
 
     def required(self) -> "Value":
         """The value, failed where it is empty."""
@@ -72,12 +76,17 @@ class Value:
         """The value with these errors too. Its own come first."""
         if errors is None:
             return self
-        twin = None if self.twin is None else sound(self.twin, errors)
-        return replace(self, data=sound(self.data, errors), twin=twin, errors=first_of(self.errors, errors))
+        parsed_number = None if self.parsed_number is None else null_if_error(self.parsed_number, errors)
+        return replace(
+            self,
+            data=null_if_error(self.data, errors),
+            parsed_number=parsed_number,
+            errors=first_of(self.errors, errors),
+        )
 
     def with_text(self, text: pl.Series) -> "Value":
         """Other text, made from this value."""
-        return replace(self, data=keep(text, text != ""), twin=None)
+        return replace(self, data=null_unless(text, text != ""), parsed_number=None)
 
 
 def choose(branches: Sequence[tuple[pl.Series, Value]], otherwise: Value) -> Value:
@@ -86,7 +95,7 @@ def choose(branches: Sequence[tuple[pl.Series, Value]], otherwise: Value) -> Val
     is_number = all(value.is_number or value.data.null_count() == len(value.data) for value in values)
     is_number &= any(value.is_number for value in values)
     data = [value.data.cast(NUMBER) if is_number else value.text for value in values]
-    twins = [None if is_number else value.known_numbers for value in values]
+    parsed_numbers = [None if is_number else value.known_numbers for value in values]
 
     def pick(columns: Sequence[pl.Series | None]) -> pl.Series | None:
         nothing = next((column.clear(len(column)) for column in columns if column is not None), None)
@@ -99,8 +108,13 @@ def choose(branches: Sequence[tuple[pl.Series, Value]], otherwise: Value) -> Val
 
     picked, errors = pick(data), pick([value.errors for value in values])
     assert picked is not None
-    spelling = next((value.spelling for value in values if value.spelling is not None), None)
-    return Value(picked, only(errors, errors.is_not_null()) if errors is not None else None, pick(twins), spelling)
+    decimal_style = next((value.decimal_style for value in values if value.decimal_style is not None), None)
+    return Value(
+        picked,
+        errors_where(errors, errors.is_not_null()) if errors is not None else None,
+        pick(parsed_numbers),
+        decimal_style,
+    )
 
 
 def first_filled(values: Sequence[Value]) -> Value:
@@ -116,5 +130,5 @@ def join(values: Sequence[Value], separator: str) -> Value:
     joined = pl.concat_str([pl.lit(value.text).fill_null("") for value in values], separator=separator)
     is_empty = pl.all_horizontal(pl.lit(value.is_empty) for value in values)
     text = pl.select(pl.when(~is_empty).then(joined)).to_series()
-    spelling = next((value.spelling for value in values if value.spelling is not None), None)
-    return Value(text, spelling=spelling).failing(first_of(*(value.errors for value in values)))
+    decimal_style = next((value.decimal_style for value in values if value.decimal_style is not None), None)
+    return Value(text, decimal_style=decimal_style).failing(first_of(*(value.errors for value in values)))

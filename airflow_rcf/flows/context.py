@@ -14,10 +14,10 @@ import msgspec
 import polars as pl
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.books.dry_run import MADE, Rehearsal
+from airflow_rcf.books.dry_run import MADE, DryRunBook
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.expressions.errors import first_of
-from airflow_rcf.flows.outcomes import Accounts
+from airflow_rcf.flows.outcomes import Outcomes
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.step import Step
@@ -51,7 +51,7 @@ class Work:
 
     @cached_property
     def processor(self) -> Processor:
-        return self.step.settled(Tokens(self.run.start.dates, reveal))
+        return self.step.resolve_tokens(Tokens(self.run.start.dates, reveal))
 
     def once(self, key: Hashable, make: Callable[[], Result]) -> Result:
         with self._lock:
@@ -63,10 +63,10 @@ class Work:
     @property
     def book(self) -> Book:
         def opened() -> Book:
-            self._closing.callback((book := open_book(self.run.site)).close)
+            self._closing.callback((book := open_book(self.run.environment)).close)
             if not self.run.start.options.is_dry:
                 return book
-            return cast(Book, Rehearsal(book, self.save, self.run.table(MADE, self.earlier.values())))
+            return cast(Book, DryRunBook(book, self.save, self.run.table(MADE, self.earlier.values())))
 
         return self.once(Book, opened)
 
@@ -173,10 +173,10 @@ class Work:
                 said.append(message)
 
     @contextmanager
-    def turn_to_write(self) -> Iterator[None]:
+    def write_lock(self) -> Iterator[None]:
         """Stops if too many records have failed. Otherwise waits until no other run of the dataflow is writing."""
         self.ledger.flush()
-        if over := Accounts(self.run, self.earlier | {self.step: self.receipt}).over_limit():
+        if over := Outcomes(self.run, self.earlier | {self.step: self.receipt}).over_limit():
             raise Stop(f"{over} {self.step.name} wrote nothing, nor did any later sink.")
         with self.run.store.lock(f"{self.run.history}/writing.lock"):
             if not self.run.start.options.is_dry:

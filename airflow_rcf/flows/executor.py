@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _FAULTS = (Exception, pl.exceptions.PanicException)
 
 
-def perform(run: Run, step: Step) -> Receipt:
+def execute_step(run: Run, step: Step) -> Receipt:
     """Run one step. Raises `Stop` or `Transient`, with no secret in it."""
     with closing(Work(run, step, run.receipts_before(step))) as work:
         try:
@@ -45,7 +45,7 @@ def perform(run: Run, step: Step) -> Receipt:
     return work.receipt
 
 
-def perform_together(run: Run, steps: Sequence[Step]) -> list[Receipt]:
+def execute_fused(run: Run, steps: Sequence[Step]) -> list[Receipt]:
     """Run a chain of row processors without storing the flows between them."""
     with ExitStack() as stack, suppress(*_FAULTS):
         works: list[Work] = []
@@ -62,7 +62,7 @@ def perform_together(run: Run, steps: Sequence[Step]) -> list[Receipt]:
             work.sign()
         return [work.receipt for work in works]
     # One at a time, the fault is put down to the right step, and the steps before it keep their records.
-    return [perform(run, step) for step in steps]
+    return [execute_step(run, step) for step in steps]
 
 
 def _run(work: Work) -> None:

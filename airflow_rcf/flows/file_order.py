@@ -11,7 +11,7 @@ from airflow_rcf.runs.receipt import SourceFile
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-def edition(work: Work) -> pl.Expr:
+def file_rank(work: Work) -> pl.Expr:
     """A number for each record's file that is greater for a newer one: by modification time, then by name."""
     ranks: dict[object, int] = {}
     editions = {}

@@ -23,7 +23,7 @@ MEMBER_COLUMNS = (ID, FILE, LINE, LABEL)
 _ORIGIN = pl.col(ID) // IDS_PER_STEP
 
 
-class Accounts:
+class Outcomes:
     def __init__(self, run: Run, receipts: Receipts) -> None:
         self._run, self._receipts = run, receipts
 
@@ -51,13 +51,13 @@ class Accounts:
     @cached_property
     def faults(self) -> pl.DataFrame:
         """The failed and flagged entries, except those whose record then proved to be none of our business."""
-        return self.unexcused("failed", "flagged")
+        return self.counted("failed", "flagged")
 
-    def unexcused(self, *kinds: Kind) -> pl.DataFrame:
+    def counted(self, *kinds: Kind) -> pl.DataFrame:
         if (found := self.entries(*kinds).collect()).is_empty():
             return found
-        foreign, ours = (self.entries(kind).select(ID, pl.col(CAUSE).alias(STEP)) for kind in ("foreign", "ours"))
-        excused = foreign.join(ours, on=[ID, STEP], how="anti")
+        unmatched, matched = (self.entries(kind).select(ID, pl.col(CAUSE).alias(STEP)) for kind in ("foreign", "ours"))
+        excused = unmatched.join(matched, on=[ID, STEP], how="anti")
         return found.lazy().join(excused, on=[ID, STEP], how="anti", maintain_order="left").collect()
 
     @cached_property
@@ -89,7 +89,7 @@ class Accounts:
         return [(name, limits.get(name), count) for name, count in counts.iter_rows()]
 
     @cached_property
-    def outcomes(self) -> dict[Step, pl.Series]:
+    def by_source(self) -> dict[Step, pl.Series]:
         """For each step that read records: the position in `OUTCOMES` of each record's outcome."""
         # Whatever a source had read when it stopped is pending.
         found = {
@@ -101,7 +101,7 @@ class Accounts:
         }
         ids = {
             "loaded": self.entries("loaded").select(ID),
-            "pending": pl.concat([self.unexcused("pending").lazy().select(ID), self._about_sources(self._waiting())]),
+            "pending": pl.concat([self.counted("pending").lazy().select(ID), self._about_sources(self._waiting())]),
             "failed": self.failures.lazy().select(ID),
         }
         for outcome, frame in ids.items():
@@ -112,7 +112,7 @@ class Accounts:
         return found
 
     def counts(self) -> dict[str, int]:
-        found = self.outcomes.values()
+        found = self.by_source.values()
         counts = {name: sum(int((each == at).sum()) for each in found) for at, name in enumerate(OUTCOMES)}
         return {"read": sum(map(len, found))} | {
             name: counts[name] for name in ("loaded", "skipped", "failed", "pending")

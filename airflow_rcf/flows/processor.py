@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import fold
 from airflow_rcf.settings.registry import Registry
 
@@ -103,7 +103,7 @@ class Processor(Settings):
         """Defaults for the processors after it, such as the field in which it leaves the LUID."""
         return {}
 
-    def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
+    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
         """These settings, completed from what earlier processors offer."""
         return self
 

@@ -15,7 +15,7 @@ from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.step import Step
-from airflow_rcf.formats.contract import FAULT, LINE, Request
+from airflow_rcf.formats.contract import FAULT, LINE, ParseRequest
 from airflow_rcf.formats.csv import CsvParser
 from airflow_rcf.formats.spreadsheet_edits import classify_edit
 from airflow_rcf.records.batch import Records
@@ -37,7 +37,7 @@ class Replay:
         self._store = store
         with TemporaryDirectory() as folder:
             (path := Path(folder, "mended.csv")).write_text(text, encoding="utf-8")
-            frames = list(CsvParser.of({}).read(path, Request(_NAME, [RUN, RECORD, ACTION], reads_all=True)))
+            frames = list(CsvParser.of({}).read(path, ParseRequest(_NAME, [RUN, RECORD, ACTION], reads_all=True)))
         if not any(frame.height for frame in frames):
             raise Stop(f"{_NAME} has no records.")
         self._rows = rows = Fields(stack(frames))
@@ -99,7 +99,7 @@ class Replay:
         was_unread = (records.frame[STATE] != State.LIVE) & records.frame[LINE].is_not_null()
         records.mark(STATE, was_unread, int(State.LIVE))
         records.fail(
-            complain(was_unread & ~is_mended, "The record could not be read, and was not mended."), State.BLIND
+            complain(was_unread & ~is_mended, "The record could not be read, and was not mended."), State.UNREADABLE
         )
         records.filter_out(
             is_dropped := action.eq_missing("drop"), complain(is_dropped, "It was dropped in the replay file.")

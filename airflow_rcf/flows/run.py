@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.flows.replay import Replay
 from airflow_rcf.flows.step import Step
 from airflow_rcf.records.columns import FILES_PER_STEP
@@ -60,13 +60,13 @@ class Run:
     dataflow_id: str
     steps: Sequence[Step]
     max_errors: int | None
-    site: Site
+    environment: Environment
     start: Start
 
     @property
     def history(self) -> str:
         """The folder in which all runs of this dataflow remember what they wrote to this book."""
-        return f"history/{self.dataflow_id}/{slug(self.site.connection_id)}"
+        return f"history/{self.dataflow_id}/{slug(self.environment.connection_id)}"
 
     @cached_property
     def replay(self) -> Replay | None:

@@ -38,7 +38,7 @@ class Sink(Processor):
     def write(self, staged: Staged, work: Work) -> None:
         """Write `staged.rows`, and enter what became of them in `work.ledger`. It may be given none."""
 
-    def pretend_to_write(self, staged: Staged, work: Work) -> None:
+    def dry_write(self, staged: Staged, work: Work) -> None:
         for rows in staged.rows:
             work.ledger.add("loaded", rows)
         work.wrote(f"Wrote {plural(len(staged.rows), 'record')}.")
@@ -58,8 +58,8 @@ class Sink(Processor):
         staged.keep_legs_together()
         self.review(staged, work)
         self._leave_out_loaded(staged, work)
-        with work.turn_to_write():
-            (self.pretend_to_write if work.run.start.options.is_dry else self.write)(staged, work)
+        with work.write_lock():
+            (self.dry_write if work.run.start.options.is_dry else self.write)(staged, work)
         if work.step.output_needs:
             self._pass_on(work)
 
@@ -88,7 +88,7 @@ class Sink(Processor):
             frames = [] if others is None else [others.frame]
             if len(records) and (self.continue_after_sink or work.step.persists):
                 if (lost := records.live & records.frame[ID].is_in(unwritten)).any():
-                    records.mark(STATE, lost, int(State.LOST))
+                    records.mark(STATE, lost, int(State.REJECTED))
                     records.mark(CAUSE, lost, work.step.number)
                 self.stamp(records, work)
                 frames.append(records.frame)

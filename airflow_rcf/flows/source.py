@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from airflow_rcf.expressions.fields import SPELLING, TWIN, Fields, column, field_names, find_field
-from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.expressions.fields import DECIMAL_STYLE, PARSED_NUMBER, Fields, column, field_names, find_field
+from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.flows.context import Work
 from airflow_rcf.formats.contract import FAULT, LINE, CutOff
 from airflow_rcf.records.batch import Records
@@ -16,7 +16,7 @@ from airflow_rcf.records.columns import (
     FILES_PER_STEP,
     ID,
     IDS_PER_STEP,
-    IS_CASUALTY,
+    IS_REJECTED,
     LABEL,
     STATE,
     USUAL,
@@ -31,7 +31,7 @@ from airflow_rcf.settings.secrets import redact
 class Intake:
     work: Work
     null_values: Sequence[str] = ()
-    spelling: Spelling | None = None
+    decimal_style: DecimalStyle | None = None
     """Set where the definition states the decimal separator."""
     label_field: str | None = None
     is_full: bool = False
@@ -60,7 +60,7 @@ class Intake:
     def upstream(self) -> Iterable[Fields]:
         """The live records of the source's own input. Where some were lost, what is read for the rest is not whole."""
         for records in self.work.batches():
-            if records.frame.select(IS_CASUALTY.any()).item():
+            if records.frame.select(IS_REJECTED.any()).item():
                 self.work.once("upstream lost", lambda: self.miss("some of the records that drive it were lost"))
             yield records.where(records.live)
 
@@ -68,7 +68,7 @@ class Intake:
         """Stands a casualty in for records that were never read, which may be anybody's."""
         nothing = pl.DataFrame({LINE: [None]}, schema={LINE: pl.UInt32})
         frame = self._numbered(nothing, IDS_PER_STEP - 1).with_columns(
-            pl.lit(State.BLIND, pl.UInt8).alias(STATE), pl.lit(why).alias(LABEL)
+            pl.lit(State.UNREADABLE, pl.UInt8).alias(STATE), pl.lit(why).alias(LABEL)
         )
         self.work.emit(self.work.records(frame))
 
@@ -79,7 +79,7 @@ class Intake:
             frame = frame.with_columns(
                 pl.when(~column(name).str.strip_chars().is_in(self.null_values)).then(column(kept)).alias(kept)
                 for name in names
-                for kept in (name, TWIN + name)
+                for kept in (name, PARSED_NUMBER + name)
                 if kept in frame and frame.schema[name] == pl.String
             )
         if LINE not in frame:
@@ -88,7 +88,7 @@ class Intake:
         receipt.read += frame.height
         file.records += frame.height
         if FAULT in frame:
-            records.fail(frame[FAULT], State.BLIND)
+            records.fail(frame[FAULT], State.UNREADABLE)
         if record_type := self.work.processor.record_type:
             records.tag(record_type)
         self.work.emit(records)
@@ -105,9 +105,9 @@ class Intake:
         }
         if label:
             own[LABEL] = column(label).cast(pl.String)
-        if self.spelling is not None:
-            own[SPELLING] = pl.lit(int(self.spelling), pl.UInt8)
-        elif SPELLING in frame:
-            own[SPELLING] = pl.col(SPELLING).cast(pl.UInt8)
+        if self.decimal_style is not None:
+            own[DECIMAL_STYLE] = pl.lit(int(self.decimal_style), pl.UInt8)
+        elif DECIMAL_STYLE in frame:
+            own[DECIMAL_STYLE] = pl.col(DECIMAL_STYLE).cast(pl.UInt8)
         hidden = USUAL | own
         return frame.select(~pl.selectors.by_name(*ACCOUNTING, require_all=False), **hidden)

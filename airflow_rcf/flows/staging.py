@@ -9,14 +9,14 @@ import polars as pl
 from airflow_rcf.expressions.errors import repeat
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.records.columns import ACCOUNTING, ID, IS_CASUALTY, IS_LIVE, LEG, ROW, STATE, State
+from airflow_rcf.records.columns import ACCOUNTING, ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
 
 _CELLS_IN_MEMORY = 8_000_000
 
 
 @dataclass
-class _Shelf:
+class _Chunk:
     scan: pl.LazyFrame
     first_row: int
     is_kept: pl.Series
@@ -27,7 +27,7 @@ class Spool:
 
     def __init__(self, work: Work) -> None:
         self._work = work
-        self._shelves: list[_Shelf] = []
+        self._chunks: list[_Chunk] = []
         self._cells = self._height = 0
         self.none = pl.DataFrame()
         """Its columns, with no rows."""
@@ -39,7 +39,7 @@ class Spool:
         self._height, self.none = first + frame.height, frame.clear()
         self._cells += frame.height * frame.width
         scan = frame.lazy() if self._cells <= _CELLS_IN_MEMORY else self._spill(frame)
-        self._shelves.append(_Shelf(scan, first, repeat(True, frame.height, pl.Boolean)))
+        self._chunks.append(_Chunk(scan, first, repeat(True, frame.height, pl.Boolean)))
 
     def _spill(self, frame: pl.DataFrame) -> pl.LazyFrame:
         constant = [one for one in frame if one.name != ROW and _is_constant(one)]
@@ -49,7 +49,7 @@ class Spool:
         return pl.scan_ipc(path, glob=False).with_columns(values).select(pl.selectors.by_name(frame.columns))
 
     def __len__(self) -> int:
-        return sum(int(shelf.is_kept.sum()) for shelf in self._shelves)
+        return sum(int(chunk.is_kept.sum()) for chunk in self._chunks)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return (frame for frame in in_parallel(pl.LazyFrame.collect, self._scans()) if frame.height)
@@ -60,13 +60,13 @@ class Spool:
         return pl.concat([(scan.select(columns) if columns else scan).collect() for scan in scans], rechunk=False)
 
     def drop(self, rows: pl.DataFrame) -> None:
-        for shelf in self._shelves:
-            is_own = rows[ROW].is_between(shelf.first_row, shelf.first_row + len(shelf.is_kept), "left")
+        for chunk in self._chunks:
+            is_own = rows[ROW].is_between(chunk.first_row, chunk.first_row + len(chunk.is_kept), "left")
             if is_own.any():
-                shelf.is_kept = shelf.is_kept.clone().scatter(rows[ROW].filter(is_own) - shelf.first_row, False)
+                chunk.is_kept = chunk.is_kept.clone().scatter(rows[ROW].filter(is_own) - chunk.first_row, False)
 
     def _scans(self) -> Iterator[pl.LazyFrame]:
-        return (one.scan if one.is_kept.all() else one.scan.filter(one.is_kept) for one in self._shelves)
+        return (one.scan if one.is_kept.all() else one.scan.filter(one.is_kept) for one in self._chunks)
 
 
 def _is_constant(column: pl.Series) -> bool:
@@ -81,7 +81,7 @@ class Staged:
         self._ledger = work.ledger
         self.rows = Spool(work)
         """What will be written."""
-        self.absent = Spool(work)
+        self.left_out = Spool(work)
         """Casualties and filtered records, with whatever values could be worked out for them."""
         self._has_legs = False
 
@@ -89,7 +89,7 @@ class Staged:
         self._has_legs |= bool((frame[LEG] > 0).any())
         live = frame.select(IS_LIVE).to_series()
         self.rows.add(frame if live.all() else frame.filter(live))
-        self.absent.add(frame.filter(~live))
+        self.left_out.add(frame.filter(~live))
 
     def remove(self, kind: Kind, rows: pl.DataFrame, message: str | pl.Expr | None = None) -> None:
         """Take out rows that were picked from `rows`. Unless they are skipped, they become casualties."""
@@ -98,29 +98,29 @@ class Staged:
         self._ledger.add(kind, rows, message)
         if kind == "failed" or (kind == "pending" and self._has_legs):
             whole = self.rows.pick(pl.col(ROW).is_in(rows[ROW].implode()))
-            self.absent.add(whole.with_columns(pl.lit(State.LOST, pl.UInt8).alias(STATE)))
+            self.left_out.add(whole.with_columns(pl.lit(State.REJECTED, pl.UInt8).alias(STATE)))
         self.rows.drop(rows)
 
     def remove_where(self, kind: Kind, where: pl.Expr, message: str | pl.Expr | None = None) -> None:
         for rows in self.rows:
             self.remove(kind, rows.filter(where), message)
 
-    def missing(self, *columns: str) -> pl.DataFrame | None:
+    def rejected(self, *columns: str) -> pl.DataFrame | None:
         """The casualties, except diverted records that arrived after all."""
-        if not len(self.absent):
+        if not len(self.left_out):
             return None
-        found = self.absent.pick(IS_CASUALTY, *ACCOUNTING, *columns)
+        found = self.left_out.pick(IS_REJECTED, *ACCOUNTING, *columns)
         is_diverted = pl.col(STATE) == State.DIVERTED
         if (diverted := found.filter(is_diverted)).height:
             is_back = ~is_diverted & pl.col(ID).is_in(diverted[ID].implode())
-            arrived = pl.concat([spool.pick(is_back, ID, LEG) for spool in (self.rows, self.absent) if len(spool)])
+            arrived = pl.concat([spool.pick(is_back, ID, LEG) for spool in (self.rows, self.left_out) if len(spool)])
             found = pl.concat([found.filter(~is_diverted), diverted.join(arrived, on=[ID, LEG], how="anti")])
         return found if found.height else None
 
     def keep_legs_together(self, minds_diverted: bool = False) -> None:
         """The legs of one row are written together or not at all."""
-        if not self._has_legs or not len(self.rows) or (missing := self.missing()) is None:
+        if not self._has_legs or not len(self.rows) or (rejected := self.rejected()) is None:
             return
-        missing = missing.filter((pl.col(LEG) > 0) & ((pl.col(STATE) != State.DIVERTED) | minds_diverted))
-        siblings = self.rows.pick(pl.col(ID).is_in(missing[ID].implode()), ROW, *ACCOUNTING)
+        rejected = rejected.filter((pl.col(LEG) > 0) & ((pl.col(STATE) != State.DIVERTED) | minds_diverted))
+        siblings = self.rows.pick(pl.col(ID).is_in(rejected[ID].implode()), ROW, *ACCOUNTING)
         self.remove("pending", siblings, "This leg was not written, because another leg of its row could not be.")

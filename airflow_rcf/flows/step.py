@@ -8,7 +8,7 @@ from airflow_rcf.flows.processor import Processor
 from airflow_rcf.records.parts import NeededFields
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import Place
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.tokens import Tokens
 
 
@@ -59,5 +59,5 @@ class Step:
     """Fields that it reads, of which only the data can tell whether one of its `suppliers` has them."""
     suppliers: list[str] = field(default_factory=list)
 
-    def settled(self, tokens: Tokens) -> Processor:
-        return type(self.processor).of(self.config, tokens).adopt(self.hints, Reading(tokens))
+    def resolve_tokens(self, tokens: Tokens) -> Processor:
+        return type(self.processor).of(self.config, tokens).adopt(self.hints, Validation(tokens))

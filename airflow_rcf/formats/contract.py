@@ -9,7 +9,7 @@ from typing import BinaryIO, ClassVar
 import polars as pl
 
 from airflow_rcf.expressions.errors import Errors
-from airflow_rcf.expressions.fields import TWIN, Fields
+from airflow_rcf.expressions.fields import PARSED_NUMBER, Fields
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.model import Settings
@@ -25,7 +25,7 @@ BATCH = 20_000
 
 
 @dataclass(frozen=True)
-class Request:
+class ParseRequest:
     """What a parser is told about the file and the fields that the definition reads."""
 
     name: str
@@ -46,7 +46,7 @@ class Request:
         """Columns that keep `decimalSeparator` from applying to numbers that the format itself spells with a point."""
         read = self.folded_names
         return [
-            texts.cast(NUMBER, strict=False).alias(TWIN + name)
+            texts.cast(NUMBER, strict=False).alias(PARSED_NUMBER + name)
             for name, texts in numerals.items()
             if fold(name) in read
         ]
@@ -61,7 +61,7 @@ class Parser(Settings):
     """Whether the file states its fields, so that a missing one is a fault rather than an empty value."""
 
     @abstractmethod
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         """Batches of records: text fields, null where empty, with `LINE` and, if need be, `FAULT`.
 
         A file that cannot be read at all raises `Stop`.

@@ -10,9 +10,9 @@ from typing import Annotated, BinaryIO, TextIO
 import polars as pl
 from pydantic import AfterValidator
 
-from airflow_rcf.expressions.fields import SPELLING, Fields
-from airflow_rcf.expressions.numbers import Spelling
-from airflow_rcf.formats.contract import FAULT, LINE, Request, Writer
+from airflow_rcf.expressions.fields import DECIMAL_STYLE, Fields
+from airflow_rcf.expressions.numbers import DecimalStyle
+from airflow_rcf.formats.contract import FAULT, LINE, ParseRequest, Writer
 from airflow_rcf.formats.header import Header, missing_columns, no_header
 from airflow_rcf.formats.table import WIDTH, TableParser, grid_schema
 from airflow_rcf.formats.text import TextParser, write_lines
@@ -24,7 +24,7 @@ _LONGEST_LINE = 16 << 20
 _MOST_REREAD = 2_000_000
 _USUAL = ",;|\t"
 _NAMED = {"comma": ",", "semicolon": ";", "pipe": "|", "tab": "\t", "\\t": "\t"}
-_SUSPECT = pl.lit(Spelling.SUSPECT, pl.UInt8)
+_SUSPECT = pl.lit(DecimalStyle.SUSPECT, pl.UInt8)
 _UNBALANCED = "A quoted cell is not closed, or has text after its closing quote."
 _FORMULA = r"^(?:\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^ *[+-] *(?:[$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?)? *$"
@@ -52,14 +52,14 @@ class CsvParser(TableParser, TextParser):
         published=True,
     )
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         with self.open(path, request) as text:
             lines = _Lines(text, request.name)
             delimiter, top, header = self._find_header(lines, request)
             for records in self.records(top, header, _grids(lines, delimiter, header, request), request):
-                yield records.with_columns(_SUSPECT.alias(SPELLING)) if delimiter == ";" else records
+                yield records.with_columns(_SUSPECT.alias(DECIMAL_STYLE)) if delimiter == ";" else records
 
-    def _find_header(self, lines: "_Lines", request: Request) -> tuple[str, list[list[str]], Header]:
+    def _find_header(self, lines: "_Lines", request: ParseRequest) -> tuple[str, list[list[str]], Header]:
         """Leaves `lines` at the row after the header."""
         readings, top = [], "".join(islice(lines, self.top_rows))
         for delimiter in self.delimiter or sorted(_USUAL, key=top.count, reverse=True):
@@ -171,7 +171,7 @@ class _Lines:
         return not self._lines[self.at - 1].endswith(("\n", "\r"))
 
 
-def _grids(lines: _Lines, delimiter: str, header: Header, request: Request) -> Iterator[pl.DataFrame]:
+def _grids(lines: _Lines, delimiter: str, header: Header, request: ParseRequest) -> Iterator[pl.DataFrame]:
     line = header.line + 1
     while block := lines.take_block():
         grid = _read_clean(block, delimiter, header)

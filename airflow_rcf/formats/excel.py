@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from airflow_rcf.expressions.fields import TWIN, find_field
+from airflow_rcf.expressions.fields import PARSED_NUMBER, find_field
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.formats.archives import DAMAGED, allowance, too_large
-from airflow_rcf.formats.contract import BATCH, FAULT, LINE, Request
+from airflow_rcf.formats.contract import BATCH, FAULT, LINE, ParseRequest
 from airflow_rcf.formats.header import Header, no_header
 from airflow_rcf.formats.table import WIDTH, TableParser
 from airflow_rcf.settings.errors import RcfError, Stop, quoted
@@ -46,7 +46,7 @@ class ExcelParser(TableParser):
         published=True,
     )
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         with _as_workbook(request.name):
             _check(path, request.name)
             sheet = self._sheet(path, request)
@@ -57,7 +57,7 @@ class ExcelParser(TableParser):
             rows = islice(sheet.iter_rows(preserve_errors=True, empty_as_none=True), header.line, None)
         yield from self.records(top, header, _grids(rows, header, request), request)
 
-    def _top(self, sheet: "CalamineSheet", request: Request) -> tuple[list[list[str]], Header | None]:
+    def _top(self, sheet: "CalamineSheet", request: ParseRequest) -> tuple[list[list[str]], Header | None]:
         """Calamine leaves out the empty columns on the left, which `globalCells` count."""
         if sheet.start is None:
             return [], None
@@ -65,7 +65,7 @@ class ExcelParser(TableParser):
         top = [[_text(cell) or "" for cell in row] for row in rows]
         return [[""] * sheet.start[1] + row for row in top], self.header(top, request)
 
-    def _sheet(self, path: Path, request: Request) -> "CalamineSheet":
+    def _sheet(self, path: Path, request: ParseRequest) -> "CalamineSheet":
         from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
         # Given a path, calamine would trust its extension.
@@ -86,7 +86,7 @@ class ExcelParser(TableParser):
             request.warn(f'{request.name}: the sheet "{sheet.name}" was read, and not {others}. Set sheetName.')
             return sheet
 
-    def _names_shown(self, sheet: "CalamineSheet", request: Request) -> int:
+    def _names_shown(self, sheet: "CalamineSheet", request: ParseRequest) -> int:
         try:
             header = self._top(sheet, request)[1]
         except Stop:
@@ -166,7 +166,7 @@ def _area(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
     return columns * rows
 
 
-def _grids(rows: Iterator[list[Any]], header: Header, request: Request) -> Iterator[pl.DataFrame]:
+def _grids(rows: Iterator[list[Any]], header: Header, request: ParseRequest) -> Iterator[pl.DataFrame]:
     width, line, read = len(header.cells), header.line + 1, request.folded_names
     while columns := _next_columns(rows):
         height = len(columns[0])
@@ -182,7 +182,7 @@ def _grids(rows: Iterator[list[Any]], header: Header, request: Request) -> Itera
             grid[str(at)] = texts
             if float in kinds and fold(header.cells[at]) in read:
                 numerals = texts if kinds == {float} else texts.set(pl.Series([type(c) is str for c in cells]), None)
-                grid[f"{TWIN}{at}"] = numerals.cast(NUMBER, strict=False)
+                grid[f"{PARSED_NUMBER}{at}"] = numerals.cast(NUMBER, strict=False)
         yield pl.DataFrame(grid).with_columns(
             pl.int_range(line, line + height, dtype=pl.UInt32).alias(LINE),
             pl.max_horizontal(extents).cast(pl.UInt32).alias(WIDTH),

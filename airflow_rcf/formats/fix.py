@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from airflow_rcf.formats.contract import BATCH, FAULT, LINE, Request
+from airflow_rcf.formats.contract import BATCH, FAULT, LINE, ParseRequest
 from airflow_rcf.formats.fix_layout import LENGTH_OF_DATA, layout, names_of
 from airflow_rcf.formats.nested import Sets
 from airflow_rcf.formats.text import TextParser, refuse_if_large
@@ -42,7 +42,7 @@ class FixParser(Sets, TextParser):
 
     message_types: list[str] = setting("Read only messages with these `MsgType`s, such as `8`. By default, all.", [])
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         refuse_if_large(path, request)
         # Lengths and checksums count bytes, and in Latin-1 a character is a byte.
         text = path.read_bytes().decode("latin-1")
@@ -75,7 +75,7 @@ class FixParser(Sets, TextParser):
             for tag, value in zip(tags, values, strict=True)
         ]
 
-    def _records(self, messages: list[_Message], request: Request) -> pl.DataFrame:
+    def _records(self, messages: list[_Message], request: ParseRequest) -> pl.DataFrame:
         """Messages with the same tags are laid out once."""
         shapes: dict[tuple[str, ...], list[_Message]] = defaultdict(list)
         for message in messages:

@@ -9,13 +9,13 @@ import polars as pl
 
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.fields import column, find_field
-from airflow_rcf.formats.contract import FAULT, LINE, CutOff, Request
+from airflow_rcf.formats.contract import FAULT, LINE, CutOff, ParseRequest
 from airflow_rcf.formats.header import missing_columns
 from airflow_rcf.formats.row_specs import LONGEST_LINE, RowSpec
 from airflow_rcf.formats.text import TextParser
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold
 
 BLOCK_CHARACTERS = 8 << 20
@@ -40,11 +40,11 @@ class FixedWidthParser(TextParser):
     skip_rows: int = setting("How many lines at the start are titles.", 0, ge=0)
     footer_rows: int = setting("How many filled rows at the end are not records.", 0, ge=0)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         for spec in self.fixed_width_row_specs:
             for item in spec.row_item_specs:
                 if item.from_global and not self._sources(item.reference):
-                    reading.error(item.place(), f'No global row has a field "{item.reference}".')
+                    validation.error(item.place(), f'No global row has a field "{item.reference}".')
 
     def _sources(self, name: str) -> dict[int, str]:
         """The global rows that have this field, and how each spells it."""
@@ -55,7 +55,7 @@ class FixedWidthParser(TextParser):
             if (spec.is_global or spec.trailer) and fold(item.reference) == fold(name)
         }
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         specs = dict(enumerate(self.fixed_width_row_specs))
         kinds = {kind: spec for kind, spec in specs.items() if spec.is_record}
         names = list(dict.fromkeys(item.reference for spec in kinds.values() for item in spec.row_item_specs))
@@ -81,7 +81,7 @@ class FixedWidthParser(TextParser):
         if ends and not any((lines > last).any() for lines in ends.values()):
             raise CutOff(f'{request.name} is cut off: it does not close with a "{list(ends)[-1]}" row.')
 
-    def _global_rows(self, path: Path, request: Request) -> dict[int, pl.DataFrame]:
+    def _global_rows(self, path: Path, request: ParseRequest) -> dict[int, pl.DataFrame]:
         """They take a pass of their own, since a trailer comes after the rows that use it."""
         specs = {kind: spec for kind, spec in enumerate(self.fixed_width_row_specs) if spec.is_global or spec.trailer}
         if not specs:
@@ -107,10 +107,10 @@ class FixedWidthParser(TextParser):
             values = pl.concat(
                 shared[kind].select(
                     LINE,
-                    column(spelling).alias(name),
+                    column(decimal_style).alias(name),
                     pl.format("Line {}: {}", LINE, FAULT).fill_null("").alias(_SOURCE),
                 )
-                for kind, spelling in sources.items()
+                for kind, decimal_style in sources.items()
             )
             joined = records.join_asof(values.sort(LINE), on=LINE, strategy="forward" if is_trailer else "backward")
             absent = f"No row {'below' if is_trailer else 'above'} this one gives {name}."
@@ -118,7 +118,7 @@ class FixedWidthParser(TextParser):
             records = joined.with_columns(fault).drop(_SOURCE)
         return records
 
-    def _lines(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def _lines(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         """The lines that are neither blank, titles nor footers, each with the position of the spec that it matches."""
         with self.open(path, request) as text:
             is_first = True

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from airflow_rcf.expressions.fields import HIDDEN, find_field
-from airflow_rcf.formats.contract import Request
+from airflow_rcf.formats.contract import ParseRequest
 from airflow_rcf.settings.errors import Stop, nearest, quoted
 from airflow_rcf.settings.names import fold
 
@@ -20,7 +20,7 @@ class Header:
     likelihood: tuple[int, ...]
     """Orders the headers that different readings of one file give."""
 
-    def field_names(self, request: Request) -> list[str]:
+    def field_names(self, request: ParseRequest) -> list[str]:
         """A name for each column. A blank or repeated one that is not read becomes `#` and its position from 0."""
         counts = Counter(self.cells)
         read = request.folded_names
@@ -44,11 +44,11 @@ def missing_columns(missing: Sequence[str], names: Sequence[str]) -> str:
     return f"there is no column {quoted(missing)}. {hint}"
 
 
-def no_header(request: Request) -> Stop:
+def no_header(request: ParseRequest) -> Stop:
     return Stop(f"{request.name} is empty, or has no header in its first {ROWS_SEARCHED} rows.")
 
 
-def find_header(rows: Sequence[Row], request: Request, line: int | None = None) -> Header | None:
+def find_header(rows: Sequence[Row], request: ParseRequest, line: int | None = None) -> Header | None:
     """The row that has most of the names read; with none, the first that is as wide as most. None if all are blank."""
     extents = [_extent(row) for row in rows]
     if line is not None and (line > len(rows) or not extents[line - 1]):

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, ClassVar
 import polars as pl
 
 from airflow_rcf.expressions.fields import Fields
-from airflow_rcf.formats.contract import BATCH, FAULT, LINE, CutOff, Request, Writer
+from airflow_rcf.formats.contract import BATCH, FAULT, LINE, CutOff, ParseRequest, Writer
 from airflow_rcf.formats.json_decoding import CLASH, UNREADABLE, decode, decode_marking_clashes, take_clash
 from airflow_rcf.formats.json_text import json_object, json_value
 from airflow_rcf.formats.nested import DEEPEST, Numeral, members
@@ -47,7 +47,7 @@ class JsonParser(TreeParser, TextParser):
     label = "Json"
     aliases: ClassVar[tuple[str, ...]] = ("JsonLines",)
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         with self.open(path, request) as text:
             lines = iter(partial(text.readline, LARGEST), "")
             opening = _opening(lines)
@@ -60,7 +60,7 @@ class JsonParser(TreeParser, TextParser):
                 batches = list(self._read_document("".join(opening) + text.read(), request))
         yield from batches
 
-    def _read_document(self, text: str, request: Request) -> Iterator[pl.DataFrame]:
+    def _read_document(self, text: str, request: ParseRequest) -> Iterator[pl.DataFrame]:
         document, is_marked = _decode_document(text, request)
         del text
         found = _Found()
@@ -75,7 +75,7 @@ class JsonParser(TreeParser, TextParser):
         found.lines = list(range(1, len(found.objects) + 1))
         yield from self._batches(found, request)
 
-    def _read_lines(self, lines: Iterable[str], request: Request) -> Iterator[pl.DataFrame]:
+    def _read_lines(self, lines: Iterable[str], request: ParseRequest) -> Iterator[pl.DataFrame]:
         found, steps = _Found(), self.steps
         for number, line in enumerate(lines, 1):
             try:
@@ -104,7 +104,7 @@ class JsonParser(TreeParser, TextParser):
         path: tuple[str, ...],
         above: Ancestors,
         found: _Found,
-        request: Request,
+        request: ParseRequest,
     ) -> None:
         if not steps or tuple(map(fold, path[-len(steps) :])) == steps:
             found.has_place = True
@@ -124,11 +124,11 @@ class JsonParser(TreeParser, TextParser):
                     if isinstance(inner, dict | list) or fold(key) in steps:
                         self._search(inner, steps, (*path, key), lineage, found, request)
 
-    def _require_place(self, found: _Found, request: Request) -> None:
+    def _require_place(self, found: _Found, request: ParseRequest) -> None:
         if not found.has_place:
             raise self.no_records(["/".join(path) for path in sorted(found.paths)[:1000] if path], request)
 
-    def _batches(self, found: _Found, request: Request) -> Iterator[pl.DataFrame]:
+    def _batches(self, found: _Found, request: ParseRequest) -> Iterator[pl.DataFrame]:
         inherited = self.inherited(found.lineages, found.owners, request) if self.ancestor_fields else None
         for start in range(0, len(found.objects), BATCH):
             objects = found.objects[start : start + BATCH]
@@ -147,7 +147,7 @@ class JsonParser(TreeParser, TextParser):
             yield records.with_columns(lines, pl.Series(FAULT, faults, pl.String))
 
 
-def _numerals(objects: list[Any], names: list[str], request: Request) -> dict[str, pl.Series]:
+def _numerals(objects: list[Any], names: list[str], request: ParseRequest) -> dict[str, pl.Series]:
     """Of the fields that are read, the values that are JSON numbers with a fraction."""
     numerals, read = {}, request.folded_names
     for name in (name for name in names if fold(name) in read):
@@ -183,7 +183,7 @@ def _is_whole(line: str) -> bool:
         return False
 
 
-def _decode_document(text: str, request: Request) -> tuple[Any, bool]:
+def _decode_document(text: str, request: ParseRequest) -> tuple[Any, bool]:
     if not text or text.isspace():
         raise Stop(f"{request.name} is empty.")
     if not re.match(r"\s*[\[{]", text):
@@ -204,7 +204,7 @@ def _cause(error: Exception) -> str:
     return str(error).removeprefix("JSON is malformed: ")
 
 
-def _warn_of_wrapper(document: dict[str, Any], request: Request) -> None:
+def _warn_of_wrapper(document: dict[str, Any], request: ParseRequest) -> None:
     for key, value in document.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             request.warn(f'{request.name} was read as one record. If its records are in "{key}", set recordPath.')

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from airflow_rcf.expressions.dates import spell_instants
-from airflow_rcf.expressions.numbers import spell
+from airflow_rcf.expressions.dates import format_instants
+from airflow_rcf.expressions.numbers import format_numbers
 
 
 def json_value(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Each value as JSON, or null where it is null."""
     if dtype.is_decimal():
-        return spell(values)
+        return format_numbers(values)
     if dtype.is_temporal():
-        return '"' + spell_instants(values) + '"'
+        return '"' + format_instants(values) + '"'
     wrapped = pl.struct(v=values).struct.json_encode()
     return pl.when(values.is_not_null()).then(wrapped.str.strip_prefix('{"v":').str.strip_suffix("}"))
 

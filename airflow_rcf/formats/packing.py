@@ -10,7 +10,7 @@ from typing import Literal
 
 from airflow_rcf.formats.pgp import Encryption
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 Step = Literal["Gzip", "Zip", "Pgp"]
 _SUFFIXES = {"Gzip": (".gz",), "Zip": (".zip",), "Pgp": (".pgp", ".gpg", ".asc")}
@@ -20,12 +20,12 @@ class Packing(Settings):
     transform_pipeline: list[Step] = setting("How to pack each file, in order.", [])
     encryption: Encryption | None = setting("The keys for the step `Pgp`.", None, also=("pgp",))
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if "Pgp" in self.transform_pipeline:
-            self.require(reading, "for the step Pgp", "encryption")
+            self.require(validation, "for the step Pgp", "encryption")
         elif self.encryption:
-            reading.error(self.place("encryption"), 'Nothing would be encrypted. Add Pgp to "transformPipeline".')
+            validation.error(self.place("encryption"), 'Nothing would be encrypted. Add Pgp to "transformPipeline".')
 
     @property
     def suffixes(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from airflow_rcf.formats.archives import allowance, too_large
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.secrets import connection, hide
 
 _OFFLINE = ["--disable-dirmngr", "--no-auto-key-locate", "--no-auto-key-retrieve"]
@@ -63,9 +63,9 @@ class _Keys(Settings):
 class Decryption(_Keys):
     """The key that opens PGP files."""
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if not self.connection_id:
-            self.require(reading, 'or "connectionId"', "private_key")
+            self.require(validation, 'or "connectionId"', "private_key")
 
     def decrypt(self, source: Path, to: Path, name: str) -> None:
         with self._keyring("private_key") as (gpg, _, senders, passphrase), source.open("rb") as file:
@@ -86,9 +86,9 @@ class Encryption(_Keys):
 
     armor: bool = setting("Write text (`.asc`) rather than binary.", False)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if not self.connection_id:
-            self.require(reading, 'or "connectionId"', "public_key")
+            self.require(validation, 'or "connectionId"', "public_key")
 
     def encrypt(self, source: Path, to: Path) -> None:
         with self._keyring("public_key") as (gpg, signers, recipients, passphrase), source.open("rb") as file:

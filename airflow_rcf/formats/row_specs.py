@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import Errors, complain, first_of, keep
+from airflow_rcf.expressions.errors import Errors, complain, first_of, null_unless
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 LONGEST_LINE = 1 << 20
 _OVERPUNCHED = {
@@ -21,9 +21,9 @@ class IdentifierSpec(Settings):
     length: int | None = setting("Its length.", None, published=True, ge=1, le=LONGEST_LINE)
     identifier_value: str = setting("Its exact text, spaces included.", published=True, tokens="none")
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.length and len(self.identifier_value) > self.length:
-            reading.error(self.place(), f'"{self.identifier_value}" is longer than the length, so no row can match.')
+            validation.error(self.place(), f'"{self.identifier_value}" is longer than the length, so no row can match.')
 
     def matches(self, lines: pl.Series) -> pl.Series:
         length = self.length or len(self.identifier_value)
@@ -40,9 +40,9 @@ class RowItemSpec(Settings):
     implied_decimals: int | None = setting("How many of its digits come after an unwritten point.", None, ge=0, le=18)
     overpunch: bool = setting("Its last character is both a digit and the sign, as COBOL writes it.", False)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if not self.from_global:
-            self.require(reading, 'unless it is "fromGlobal"', "start_pos", "length")
+            self.require(validation, 'unless it is "fromGlobal"', "start_pos", "length")
 
     @property
     def end(self) -> int:
@@ -57,7 +57,7 @@ class RowItemSpec(Settings):
         start = (self.start_pos or 1) - 1
         written = lines.str.slice(start, self.length)
         texts = written.str.strip_chars()
-        texts = keep(texts, texts != "")
+        texts = null_unless(texts, texts != "")
         is_cut = (lengths < self.end) & texts.is_not_null()
         if not self.is_number and is_cut.any():
             # Trailing spaces are often dropped, but a number set to the right has none.
@@ -103,12 +103,12 @@ class RowSpec(Settings):
     )
     ignore: bool = setting("Pass over these lines.", False)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         names = [item.reference for item in self.row_item_specs]
         for name in {name for name in names if names.count(name) > 1}:
-            reading.error(self.place(), f'The row "{self.reference}" has two fields named "{name}".')
+            validation.error(self.place(), f'The row "{self.reference}" has two fields named "{name}".')
         if self.is_record:
-            self.require(reading, 'unless it is "ignore"', "row_item_specs")
+            self.require(validation, 'unless it is "ignore"', "row_item_specs")
 
     @property
     def is_record(self) -> bool:

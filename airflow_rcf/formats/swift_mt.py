@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from airflow_rcf.formats.contract import BATCH, FAULT, LINE, CutOff, Request
+from airflow_rcf.formats.contract import BATCH, FAULT, LINE, CutOff, ParseRequest
 from airflow_rcf.formats.nested import Nesting, Sets
 from airflow_rcf.formats.swift.cash import CashStatements, payment
 from airflow_rcf.formats.swift.messages import Damaged, Message, Records, apparent_type, messages
@@ -32,11 +32,11 @@ class SwiftMtParser(Sets, TextParser):
         pattern="^[0-9]{3}$",
     )
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         refuse_if_large(path, request)
         with self.open(path, request) as file:
             text = "\n" + file.read().replace("\r\n", "\n").replace("\r", "\n").lstrip("\x01")
-        reading = _Reading(self, request)
+        reading = _StatementReader(self, request)
         records = reading.records(text)
         while batch := list(islice(records, BATCH)):
             frame = Nesting().flatten([record for _, record in batch], request.name)
@@ -48,8 +48,8 @@ class SwiftMtParser(Sets, TextParser):
             raise CutOff(f"{request.name} is incomplete: {'; '.join(gaps[:5])}.")
 
 
-class _Reading:
-    def __init__(self, settings: SwiftMtParser, request: Request) -> None:
+class _StatementReader:
+    def __init__(self, settings: SwiftMtParser, request: ParseRequest) -> None:
         self._settings, self._request = settings, request
         self.pages = Pages()
         self.cash = CashStatements(settings.set_delimiter, lambda why: request.warn(f"{request.name}:{why}"))

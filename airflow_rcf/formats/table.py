@@ -9,12 +9,12 @@ from string import ascii_letters
 import polars as pl
 
 from airflow_rcf.expressions.errors import complain, first_of
-from airflow_rcf.expressions.fields import TWIN, find_field
-from airflow_rcf.formats.contract import FAULT, LINE, Parser, Request
+from airflow_rcf.expressions.fields import PARSED_NUMBER, find_field
+from airflow_rcf.formats.contract import FAULT, LINE, Parser, ParseRequest
 from airflow_rcf.formats.header import ROWS_SEARCHED, Header, Row, find_header
 from airflow_rcf.settings.errors import Stop, quoted
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import fold
 
 WIDTH = "rcf:width"
@@ -59,21 +59,23 @@ class TableParser(Parser):
     column_names: list[str] = setting("The columns' names, for a table that has no header row.", [])
     global_cells: list[GlobalCell] = setting("Cells above the header, such as the report's date.", [], published=True)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.column_names and self.header_row:
-            reading.error(self.place("column_names"), '"columnNames" is for a table with no header. Drop "headerRow".')
+            validation.error(
+                self.place("column_names"), '"columnNames" is for a table with no header. Drop "headerRow".'
+            )
 
     @property
     def top_rows(self) -> int:
         """How many rows `header` needs to see."""
         return max([self.header_row or ROWS_SEARCHED, *(cell.row for cell in self.global_cells)])
 
-    def header(self, top: Sequence[Row], request: Request) -> Header | None:
+    def header(self, top: Sequence[Row], request: ParseRequest) -> Header | None:
         if self.column_names:
             return Header(0, self.column_names, (sum(len(row) == len(self.column_names) for row in top),))
         return find_header(top, self._of_columns(request), self.header_row)
 
-    def _of_columns(self, request: Request) -> Request:
+    def _of_columns(self, request: ParseRequest) -> ParseRequest:
         attached = {fold(cell.reference) for cell in self.global_cells}
         return replace(
             request,
@@ -82,14 +84,14 @@ class TableParser(Parser):
         )
 
     def records(
-        self, top: Sequence[Row], header: Header, grids: Iterable[pl.DataFrame], request: Request
+        self, top: Sequence[Row], header: Header, grids: Iterable[pl.DataFrame], request: ParseRequest
     ) -> Iterator[pl.DataFrame]:
-        """A grid may hold a cell's twin too, named by `TWIN` and the cell's position."""
+        """A grid may hold a cell's twin too, named by `PARSED_NUMBER` and the cell's position."""
         names = header.field_names(self._of_columns(request))
         attached = {cell.reference: pl.lit(cell.value(top), pl.String) for cell in self.global_cells}
         if clashes := [name for name in attached if find_field(name, names)]:
             raise Stop(f"{request.name}: {quoted(clashes)} is both a column and one of the globalCells.")
-        renames = {prefix + str(at): prefix + name for at, name in enumerate(names) for prefix in ("", TWIN)}
+        renames = {prefix + str(at): prefix + name for at, name in enumerate(names) for prefix in ("", PARSED_NUMBER)}
         read = request.folded_names
         reach = max((at for at, name in enumerate(names, 1) if request.reads_all or fold(name) in read), default=0)
         last_row = pl.DataFrame()
@@ -157,7 +159,7 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     return ~cells.str.contains(_FILLED).fill_null(False)
 
 
-def _refuse_repeated_header(grid: pl.DataFrame, header: Header, request: Request) -> None:
+def _refuse_repeated_header(grid: pl.DataFrame, header: Header, request: ParseRequest) -> None:
     named = [(str(at), name) for at, name in enumerate(header.cells) if name]
     for cell, name in named:
         is_same = grid[cell].str.contains(rf"(?i)^[\s\ufeff]*{pl.escape_regex(name)}\s*$")

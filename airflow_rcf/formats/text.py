@@ -9,7 +9,7 @@ from typing import Annotated, BinaryIO, TextIO
 import polars as pl
 from pydantic import AfterValidator
 
-from airflow_rcf.formats.contract import Parser, Request
+from airflow_rcf.formats.contract import Parser, ParseRequest
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 
@@ -31,7 +31,7 @@ class TextParser(Parser):
     encoding: Encoding = setting("How the text is stored, such as `cp1252`.", "utf-8")
 
     @contextmanager
-    def open(self, path: Path, request: Request) -> Iterator[TextIO]:
+    def open(self, path: Path, request: ParseRequest) -> Iterator[TextIO]:
         """The text, with its line ends as they are."""
         try:
             with path.open(encoding="utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline="") as text:
@@ -47,7 +47,7 @@ def write_lines(lines: pl.Expr, out: BinaryIO, ending: str = "\n") -> None:
     out.write(pl.select((lines + ending).str.join("")).item().encode())
 
 
-def refuse_if_large(path: Path, request: Request) -> None:
+def refuse_if_large(path: Path, request: ParseRequest) -> None:
     """For the formats that are read whole."""
     if path.stat().st_size > LARGEST:
         raise Stop(f"{request.name} is over {LARGEST >> 30} GB, which is the limit for its format. Have it split.")

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from airflow_rcf.expressions.fields import find_field
-from airflow_rcf.formats.contract import Parser, Request
+from airflow_rcf.formats.contract import Parser, ParseRequest
 from airflow_rcf.formats.nested import Nesting
 from airflow_rcf.settings.errors import Stop, nearest, quoted
 from airflow_rcf.settings.keys import setting
@@ -32,7 +32,7 @@ class TreeParser(Nesting, Parser):
     def steps(self) -> tuple[str, ...]:
         return tuple(fold(step).rpartition(":")[2] for step in (self.record_path or "").split("/") if step.strip())
 
-    def inherited(self, lineages: Sequence[Ancestors], owners: Sequence[int], request: Request) -> pl.DataFrame:
+    def inherited(self, lineages: Sequence[Ancestors], owners: Sequence[int], request: ParseRequest) -> pl.DataFrame:
         """The `ancestorFields` of records whose ancestors are `lineages[owner]`."""
         columns = {}
         for name in self.ancestor_fields:
@@ -40,15 +40,15 @@ class TreeParser(Nesting, Parser):
             columns[name] = found.get_column("v", default=pl.Series([None] * len(lineages), dtype=pl.String))
         return pl.DataFrame(columns)[list(owners)]
 
-    def attach(self, records: pl.DataFrame, inherited: pl.DataFrame, request: Request) -> pl.DataFrame:
+    def attach(self, records: pl.DataFrame, inherited: pl.DataFrame, request: ParseRequest) -> pl.DataFrame:
         if clashes := [name for name in inherited.columns if find_field(name, records.columns)]:
             raise Stop(f"{request.name}: ancestorFields names {quoted(clashes)}, which the records have themselves.")
         return records.with_columns(inherited)
 
-    def quiet_day(self, request: Request) -> str:
+    def quiet_day(self, request: ParseRequest) -> str:
         return f'{request.name} has nothing at the recordPath "{self.record_path}".'
 
-    def no_records(self, paths: Sequence[str], request: Request) -> Stop:
+    def no_records(self, paths: Sequence[str], request: ParseRequest) -> Stop:
         likely = nearest(self.record_path or "", paths, most=5, cutoff=0)
         return Stop(f"{self.quiet_day(request)} It has {quoted(likely)}.")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import polars as pl
 
-from airflow_rcf.formats.contract import LINE, CutOff, Request
+from airflow_rcf.formats.contract import LINE, CutOff, ParseRequest
 from airflow_rcf.formats.nested import OWN_VALUE
 from airflow_rcf.formats.text import Encoding
 from airflow_rcf.formats.tree import TreeParser
@@ -36,7 +36,7 @@ class XmlParser(TreeParser):
 
     encoding: Encoding | None = setting("How the text is stored. By default, as the file declares, or UTF-8.", None)
 
-    def read(self, path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:
         harvest = _Harvest(self.steps, keeps_rest=bool(self.ancestor_fields))
         if self.ancestor_fields:
             yield from self._with_ancestors(self._batches(path, harvest, request), harvest, request)
@@ -47,7 +47,7 @@ class XmlParser(TreeParser):
         if not harvest.line:
             self._explain_absence(harvest, request)
 
-    def _batches(self, path: Path, harvest: "_Harvest", request: Request) -> Iterator[pl.DataFrame]:
+    def _batches(self, path: Path, harvest: "_Harvest", request: ParseRequest) -> Iterator[pl.DataFrame]:
         from lxml import etree
 
         root = None
@@ -68,14 +68,16 @@ class XmlParser(TreeParser):
         start = re.sub(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml.*?\?>)", rb"\2\1", next(blocks, b""), flags=re.DOTALL)
         return chain([start], blocks)
 
-    def _reap(self, root: "Element", is_open: bool, harvest: "_Harvest", request: Request) -> Iterator[pl.DataFrame]:
+    def _reap(
+        self, root: "Element", is_open: bool, harvest: "_Harvest", request: ParseRequest
+    ) -> Iterator[pl.DataFrame]:
         with no_collection():
             objects, lines = harvest.take(root, is_open)
         if objects:
             yield self.flatten(objects, request.name).with_columns(pl.Series(LINE, lines, pl.UInt32))
 
     def _with_ancestors(
-        self, batches: Iterable[pl.DataFrame], harvest: "_Harvest", request: Request
+        self, batches: Iterable[pl.DataFrame], harvest: "_Harvest", request: ParseRequest
     ) -> Iterator[pl.DataFrame]:
         """An ancestor's value may come after its records, so they wait for the end of the file."""
         if not (waiting := list(batches)):
@@ -93,7 +95,7 @@ class XmlParser(TreeParser):
             yield self.attach(records, inherited.slice(start, records.height), request)
             start += records.height
 
-    def _explain_absence(self, harvest: "_Harvest", request: Request) -> None:
+    def _explain_absence(self, harvest: "_Harvest", request: ParseRequest) -> None:
         """A quiet day's file has the place for records. A wrong path has not, or is a near miss."""
         if not self.steps:
             return

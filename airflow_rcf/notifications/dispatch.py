@@ -10,10 +10,10 @@ from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.post_process import PostProcessTask
 from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
-from airflow_rcf.notifications.compose import compose, message_of
-from airflow_rcf.notifications.send import NoRecipient, addressed, post
-from airflow_rcf.notifications.summary import Ending
-from airflow_rcf.processors.notification import Letter, Notification
+from airflow_rcf.notifications.compose import compose, new_message
+from airflow_rcf.notifications.send import NoRecipient, addressed, send
+from airflow_rcf.notifications.summary import RunSummary
+from airflow_rcf.processors.notification import MailSettings, Notification
 from airflow_rcf.reporting.report import Report, read_report, write_report
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import RcfError
@@ -26,52 +26,54 @@ _NOT_SENT = 'The mail "%s" was not sent. %s'
 _SAME_MAIL = {"to", "cc", "bcc", "subject_line", "body", "is_html", "attach_flow_summary"}
 
 
-def notify(run: Run, report: Report) -> None:
+def send_notification_steps(run: Run, report: Report) -> None:
     """Send the mail of the run's Notification processors, and no other."""
-    for draft in _notifications(run.steps).values():
-        _send(draft, _dataflow_of(run), Ending.of(run, report, ""), _Marks(run))
+    for factory in _notifications(run.steps).values():
+        _send(factory, _dataflow_of(run), RunSummary.of(run, report, ""), _SentMail(run))
 
 
-def announce(run: Run, report: Report, link: str, clears: int = 0) -> str | None:
+def notify(run: Run, report: Report, link: str, clears: int = 0) -> str | None:
     """Send all the mail that is due for a report that has just been written. `clears` counts the run's clearings.
 
     Gives the reason if the run's own mail was due, had a recipient, and could not be sent.
     """
-    (marks := _Marks(run, clears)).add("reported")
-    return _announce(_dataflow_of(run), Ending.of(run, report, link), marks)
+    (sent := _SentMail(run, clears)).add("reported")
+    return _notify(_dataflow_of(run), RunSummary.of(run, report, link), sent)
 
 
-def announce_late(run: Run, link: str, failure: str, clears: int = 0) -> None:
+def notify_after_failure(run: Run, link: str, failure: str, clears: int = 0) -> None:
     """Send what is still due when the run is over, writing the report if nothing lived to.
 
     `failure` says why Airflow failed the run, which it may have done though the dataflow completed.
     """
-    marks = _Marks(run, clears)
-    report = (read_report(run.store, run.folder) if "reported" in marks else None) or write_report(run)
-    dataflow, ending = _dataflow_of(run), Ending.of(run, report, link)
-    if not ending.has_failed:
-        failed = replace(ending, has_failed=True, message=f"{failure} The dataflow itself completed. {ending.message}")
-        _send(_alert, dataflow, failed, marks)
-        for draft in _asked_for(dataflow).values():
-            _send(draft, dataflow, ending, marks)
+    sent = _SentMail(run, clears)
+    report = (read_report(run.store, run.folder) if "reported" in sent else None) or write_report(run)
+    dataflow, summary = _dataflow_of(run), RunSummary.of(run, report, link)
+    if not summary.has_failed:
+        failed = replace(
+            summary, has_failed=True, message=f"{failure} The dataflow itself completed. {summary.message}"
+        )
+        _send(_alert, dataflow, failed, sent)
+        for factory in _asked_for(dataflow).values():
+            _send(factory, dataflow, summary, sent)
     else:
-        _announce(dataflow, ending, marks)
+        _notify(dataflow, summary, sent)
 
 
-def announce_unrecorded(dataflow: Dataflow, ending: Ending) -> None:
+def notify_without_run(dataflow: Dataflow, summary: RunSummary) -> None:
     """For a run of which the store can say nothing."""
-    _announce(dataflow, ending, set())
+    _notify(dataflow, summary, set())
 
 
 def send_alert(mail_to: Sequence[str], subject: str, body: str) -> None:
     """About a dataflow that has no report to tell of: one that is late, or does not load."""
     try:
-        post(addressed(Letter(), mail_to), message_of(subject, redact(body)))
+        send(addressed(MailSettings(), mail_to), new_message(subject, redact(body)))
     except (RcfError, ValueError) as error:
         log.warning(_NOT_SENT, subject, redact(str(error)))
 
 
-class _Marks:
+class _SentMail:
     """What has been done about the run as it now stands. Running any of its steps again makes a clean slate."""
 
     def __init__(self, run: Run, clears: int = 0) -> None:
@@ -90,60 +92,62 @@ class _Marks:
         self._run.store.write(f"{self._folder}/{name}", b"")
 
 
-Draft = Callable[[Tokens], Settings]
-"""Gives a `Letter`. Each is settled apart, so that one missing secret stops only its own mail."""
+MailFactory = Callable[[Tokens], Settings]
+"""Gives a `MailSettings`. Each is settled apart, so that one missing secret stops only its own mail."""
 
 
-def drafts_of(dataflow: Dataflow) -> dict[str, Draft]:
+def possible_mails(dataflow: Dataflow) -> dict[str, MailFactory]:
     """Every mail that a run may send, by what a message calls it."""
     return {"The mail about a failure": _alert} | _asked_for(dataflow)
 
 
-def _announce(dataflow: Dataflow, ending: Ending, marks: _Marks | set[str]) -> str | None:
-    fault = _send(_alert, dataflow, ending, marks) if ending.needs_attention else None
-    for draft in _asked_for(dataflow).values():
-        _send(draft, dataflow, ending, marks)
+def _notify(dataflow: Dataflow, summary: RunSummary, sent: _SentMail | set[str]) -> str | None:
+    fault = _send(_alert, dataflow, summary, sent) if summary.needs_attention else None
+    for factory in _asked_for(dataflow).values():
+        _send(factory, dataflow, summary, sent)
     return fault
 
 
-def _alert(tokens: Tokens) -> Letter:
-    return Letter()
+def _alert(tokens: Tokens) -> MailSettings:
+    return MailSettings()
 
 
-def _notifications(steps: Sequence[Step]) -> dict[str, Draft]:
-    return {f"The mail of {step.key}": step.settled for step in steps if isinstance(step.processor, Notification)}
+def _notifications(steps: Sequence[Step]) -> dict[str, MailFactory]:
+    return {
+        f"The mail of {step.key}": step.resolve_tokens for step in steps if isinstance(step.processor, Notification)
+    }
 
 
-def _asked_for(dataflow: Dataflow) -> dict[str, Draft]:
+def _asked_for(dataflow: Dataflow) -> dict[str, MailFactory]:
     return _notifications(dataflow.steps) | {
-        f"The mail of TriggerEmail-{number}": partial(_post_process_letter, task)
+        f"The mail of TriggerEmail-{number}": partial(_post_process_mail, task)
         for number, task in enumerate(dataflow.instance.post_process_tasks, 1)
         if task.action == "TriggerEmail"
     }
 
 
-def _post_process_letter(task: PostProcessTask, tokens: Tokens) -> Letter:
-    return Letter.of(task.parameters or {}, tokens).model_copy(update={"send_condition": task.trigger_on})
+def _post_process_mail(task: PostProcessTask, tokens: Tokens) -> MailSettings:
+    return MailSettings.of(task.parameters or {}, tokens).model_copy(update={"send_condition": task.trigger_on})
 
 
-def _send(draft: Draft, dataflow: Dataflow, ending: Ending, marks: _Marks | set[str]) -> str | None:
+def _send(factory: MailFactory, dataflow: Dataflow, summary: RunSummary, sent: _SentMail | set[str]) -> str | None:
     """Gives the reason if a mail that has a recipient was not sent."""
     try:
-        letter = draft(Tokens(ending.dates, reveal))
-        assert isinstance(letter, Letter)
-        if letter.send_condition in ("Always", "OnFailure" if ending.has_failed else "OnSuccess"):
-            letter = addressed(letter, dataflow.details.mail_to)
-            if (mark := _checksum([ending.status, letter.model_dump(include=_SAME_MAIL)])) not in marks:
-                post(letter, compose(letter, ending))
-                marks.add(mark)
+        mail = factory(Tokens(summary.dates, reveal))
+        assert isinstance(mail, MailSettings)
+        if mail.send_condition in ("Always", "OnFailure" if summary.has_failed else "OnSuccess"):
+            mail = addressed(mail, dataflow.details.mail_to)
+            if (mark := _checksum([summary.status, mail.model_dump(include=_SAME_MAIL)])) not in sent:
+                send(mail, compose(mail, summary))
+                sent.add(mark)
     except (RcfError, ValueError) as error:
-        log.warning(_NOT_SENT, ending.headline, why := redact(str(error)))
+        log.warning(_NOT_SENT, summary.headline, why := redact(str(error)))
         return None if isinstance(error, NoRecipient) else why
     return None
 
 
 def _dataflow_of(run: Run) -> Dataflow:
-    return load_dataflow(run.site.home / run.start.definition, run.start.documents)
+    return load_dataflow(run.environment.home / run.start.definition, run.start.documents)
 
 
 def _checksum(value: object) -> str:

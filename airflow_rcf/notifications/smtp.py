@@ -11,7 +11,7 @@ from airflow.providers.smtp.hooks.smtp import SmtpHook
 from airflow.sdk import Connection, conf
 from airflow.sdk.exceptions import AirflowException
 
-from airflow_rcf.processors.notification import Letter
+from airflow_rcf.processors.notification import MailSettings
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.secrets import connection, hide
 
@@ -38,37 +38,37 @@ class _Hook(SmtpHook):
             raise Transient(f"The mail server {self._server.host}:{self._server.port} failed: {error}") from None
 
 
-def deliver(message: EmailMessage, letter: Letter) -> list[str]:
+def deliver(message: EmailMessage, mail: MailSettings) -> list[str]:
     """Gives the recipients that the server refused while it took others."""
-    message["From"] = _sender(letter, server := _server(letter))
+    message["From"] = _sender(mail, server := _server(mail))
     with _Hook(server).client() as client:
         return list(client.send_message(message))
 
 
-def probe(letter: Letter) -> None:
+def probe(mail: MailSettings) -> None:
     """Logs in as the letter would, and sends nothing."""
-    _sender(letter, server := _server(letter))
+    _sender(mail, server := _server(mail))
     with _Hook(server).client() as client:
         client.noop()
 
 
-def _sender(letter: Letter, server: Connection) -> str:
-    if not (sender := next(iter(letter.sender), None) or server.extra_dejson.get("from_email")):
+def _sender(mail: MailSettings, server: Connection) -> str:
+    if not (sender := next(iter(mail.sender), None) or server.extra_dejson.get("from_email")):
         raise Stop(f'The connection "{server.conn_id}" has no from_email.')
     return str(sender)
 
 
-def _server(letter: Letter) -> Connection:
-    if not letter.smtp_host:
-        return connection(letter.connection_id or conf.get("rcf", "mail_connection_id"))
-    is_tls_port = letter.smtp_port == _TLS_PORT
-    extra = {"disable_ssl": not (letter.use_ssl and is_tls_port), "disable_tls": not letter.use_ssl or is_tls_port}
+def _server(mail: MailSettings) -> Connection:
+    if not mail.smtp_host:
+        return connection(mail.connection_id or conf.get("rcf", "mail_connection_id"))
+    is_tls_port = mail.smtp_port == _TLS_PORT
+    extra = {"disable_ssl": not (mail.use_ssl and is_tls_port), "disable_tls": not mail.use_ssl or is_tls_port}
     return Connection(
         conn_id="notification",
         conn_type="smtp",
-        host=letter.smtp_host,
-        port=letter.smtp_port,
-        login=letter.smtp_username,
-        password=letter.smtp_password and hide(letter.smtp_password),
+        host=mail.smtp_host,
+        port=mail.smtp_port,
+        login=mail.smtp_username,
+        password=mail.smtp_password and hide(mail.smtp_password),
         extra=json.dumps(extra),
     )

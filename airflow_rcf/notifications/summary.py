@@ -23,7 +23,7 @@ _HOW_TO_MEND = (
 
 
 @dataclass(frozen=True)
-class Ending:
+class RunSummary:
     dataflow: str
     dates: Dates
     has_failed: bool
@@ -37,7 +37,7 @@ class Ending:
     """Lines, by heading."""
 
     @classmethod
-    def of(cls, run: Run, report: Report, link: str) -> "Ending":
+    def of(cls, run: Run, report: Report, link: str) -> "RunSummary":
         problems = report.problems(run.store)
         lists = {"What was written": list(_writes(run, report))}
         for outcome, heading in _HEADINGS.items():

@@ -3,12 +3,12 @@
 import polars as pl
 
 from airflow_rcf.expressions.arithmetic import sum_overflows
-from airflow_rcf.expressions.errors import complain, keep, only
+from airflow_rcf.expressions.errors import complain, errors_where, null_unless
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import edition
+from airflow_rcf.flows.file_order import file_rank
 from airflow_rcf.flows.outcomes import AGGREGATE, MEMBER_COLUMNS
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.processors.shared.groups import Groups, verdicts_for
@@ -61,13 +61,15 @@ class Aggregate(RowProcessor):
         is_shared = rows["group"].is_duplicated()
         for name, number in zip(self.sum_fields, numbers.values(), strict=True):
             groups.fail(
-                only((number.required() if fold(name) in map(fold, demands.filled) else number).errors, is_shared)
+                errors_where(
+                    (number.required() if fold(name) in map(fold, demands.filled) else number).errors, is_shared
+                )
             )
         truths = (Evaluator(groups.fields).test(test) for test in demands.cancels)
         cancels = [Value(truth.holds.cast(pl.String), truth.errors, name="whether they cancel") for truth in truths]
         self._fail_unsound(groups, rows, [*cancels, *(groups.fields[name] for name in same)])
         self._fail_unsummed(groups, firsts, unsummed if summed else [])
-        rows = rows.with_columns(group=keep(rows["group"], groups.members))
+        rows = rows.with_columns(group=null_unless(rows["group"], groups.members))
         group = pl.col("group")
         sums = {name: pl.when(pl.col(name).count().over(group) > 0).then(pl.sum(name).over(group)) for name in numbers}
         new_id = pl.when(group.is_duplicated()).then(group.cast(pl.UInt64) + work.step.number * IDS_PER_STEP)
@@ -85,15 +87,15 @@ class Aggregate(RowProcessor):
         """Equal amounts fail too: two fills of one size look just like a total that is repeated."""
         for name in names:
             is_nothing = groups.fields[name].is_empty | groups.fields[name].number.data.eq_missing(0)
-            rows = pl.DataFrame({"group": keep(firsts, groups.members), "is nothing": is_nothing})
+            rows = pl.DataFrame({"group": null_unless(firsts, groups.members), "is nothing": is_nothing})
             is_short = pl.col("group").is_duplicated() & ~pl.col("is nothing").all().over("group")
             why = "is not added up, and its group has several rows. Sum it or, if each has the total, make it a key."
             groups.fail(complain(rows.select(is_short).to_series() & groups.members, f"{name} {why}"))
 
     def _fail_unsound(self, groups: Groups, rows: pl.DataFrame, same: list[Value]) -> None:
         for value in same:
-            groups.fail(only(value.errors, rows["group"].is_duplicated()))
-        group = keep(rows["group"], groups.members).alias("group")
+            groups.fail(errors_where(value.errors, rows["group"].is_duplicated()))
+        group = null_unless(rows["group"], groups.members).alias("group")
         for value in same:
             texts = pl.DataFrame([group, value.trimmed.str.to_uppercase().alias("text")])
             differs = texts.select(pl.col("text").n_unique().over("group") > 1).to_series() & group.is_not_null()
@@ -106,4 +108,4 @@ class Aggregate(RowProcessor):
 def _editions(work: Work) -> pl.Expr:
     """Tells a resent file from its original, unless they are meant to be added up."""
     added = [number for number, file in work.files.items() if file.policy == "All"]
-    return pl.when(~pl.col(FILE).is_in(added)).then(edition(work))
+    return pl.when(~pl.col(FILE).is_in(added)).then(file_rank(work))

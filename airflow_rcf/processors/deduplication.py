@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import polars as pl
 
 from airflow_rcf.expressions.dates import DateFormat, proves_day_first, read_dates
-from airflow_rcf.expressions.errors import complain, only
+from airflow_rcf.expressions.errors import complain, errors_where
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
@@ -44,7 +44,7 @@ class Deduplication(RowProcessor):
         group = groups.firsts()
         ranks = [rank for name in self.order_by for rank in self._ranks(groups.fields[name])]
         for rank in (rank for rank in ranks if rank.errors is not None):
-            groups.fail(only(rank.errors, group.is_duplicated()))
+            groups.fail(errors_where(rank.errors, group.is_duplicated()))
         kept = self._kept(group, groups.members, ranks)
         is_repeat = kept != pl.int_range(len(kept), eager=True)
         return groups.verdicts(**groups.fields.frame[kept, [FILE, LINE]].to_dict(), is_repeat=is_repeat)

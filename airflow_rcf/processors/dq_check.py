@@ -6,7 +6,7 @@ import polars as pl
 
 from airflow_rcf.expressions.comparisons import is_any_of, orders
 from airflow_rcf.expressions.dates import DateFormat, read_dates
-from airflow_rcf.expressions.errors import Errors, complain, first_of, keep, only
+from airflow_rcf.expressions.errors import Errors, complain, errors_where, first_of, null_unless
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.patterns import Pattern, matches
 from airflow_rcf.expressions.syntax import Condition, Node
@@ -18,7 +18,7 @@ from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ROW
 from airflow_rcf.settings.errors import Stop, quoted
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, Text
 
 ERRORS_FIELD = "_DQErrors"
@@ -66,13 +66,13 @@ class Rule(Settings):
     fail_mode: FailMode | None = setting("In place of the processor's.", None)
     message: str | None = setting("Added to the message.", None, also=("errorMessage",))
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         why = f"for {self.check_type}"
-        self.require(reading, why, "condition" if self.check_type == "Condition" else "field")
+        self.require(validation, why, "condition" if self.check_type == "Condition" else "field")
         if self.check_type in _NEEDS:
-            self.require(reading, why, _NEEDS[self.check_type])
+            self.require(validation, why, _NEEDS[self.check_type])
         if self.check_type == "Range" and self.max is None:
-            self.require(reading, f'or "max" {why}', "min")
+            self.require(validation, f'or "max" {why}', "min")
 
     def test(self, evaluator: Evaluator, repeats: pl.Series | None) -> tuple[Errors, Errors]:
         """How each record breaks the rule, and why any could not be tested."""
@@ -91,7 +91,7 @@ class Rule(Settings):
         broken &= applies.holds if errors is None else applies.holds & errors.is_null()
         said = [f"{self.message.rstrip('.')}." + " " * bool(why)] if self.message else []
         title = f'Rule "{self.name or self.check_type}" failed' + (": " if said or why else ".")
-        return complain(broken, title, *said, *why), first_of(applies.errors, only(errors, applies.holds))
+        return complain(broken, title, *said, *why), first_of(applies.errors, errors_where(errors, applies.holds))
 
     def _judge(self, value: Value, frame: pl.DataFrame, repeats: pl.Series | None) -> tuple[pl.Series, str, Errors]:
         match self.check_type:
@@ -122,7 +122,7 @@ class Rule(Settings):
         truths = [orders(value, word, Value.constant(bound, len(value.data))) for word, _, bound in given]
         # Text that is no number breaks the rule. One that depends on a missing setting fails, and names the setting.
         errors = first_of(*(truth.errors for truth in truths))
-        unsure = None if errors is None else only(errors, errors.str.contains("decimalSeparator", literal=True))
+        unsure = None if errors is None else errors_where(errors, errors.str.contains("decimalSeparator", literal=True))
         return ~(truths[0].holds & truths[-1].holds), "is not " + " and ".join(words for _, words, _ in given), unsure
 
 
@@ -166,7 +166,7 @@ class DQCheck(Evaluating, RowProcessor):
         before = records.where(records.live) if work.is_read("failed") else None
         was_live = records.live
         records.warn(_joined(*broken["Warn"]))
-        self._reject(records, only(_joined(*broken["Reject"]), was_live), work)
+        self._reject(records, errors_where(_joined(*broken["Reject"]), was_live), work)
         failures, flags = _joined(first_of(*untested), *broken["Fail"]), _joined(*broken["Flag"])
         records.fail(failures)
         records.flag(flags)
@@ -192,7 +192,9 @@ class DQCheck(Evaluating, RowProcessor):
         for records in work.batches():
             evaluator = Evaluator(records, self.evaluator(records, work).maps)
             counted = records.live & evaluator.test(rule.when).holds
-            seen.append(records.frame.select(ROW, value=keep(records[rule.field or ""].trimmed, counted)).drop_nulls())
+            seen.append(
+                records.frame.select(ROW, value=null_unless(records[rule.field or ""].trimmed, counted)).drop_nulls()
+            )
         return pl.concat(seen).filter(~pl.col("value").is_first_distinct())[ROW]
 
 
@@ -201,4 +203,4 @@ def _joined(*messages: Errors) -> Errors:
     if len(present) < 2:
         return first_of(*present)
     joined = pl.select(pl.concat_str(present, separator=" ", ignore_nulls=True)).to_series()
-    return keep(joined, joined != "")
+    return null_unless(joined, joined != "")

@@ -22,11 +22,11 @@ from airflow_rcf.records.batch import Records
 from airflow_rcf.records.flow import merged_names
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, Text, fold
 
 _KEY = "{key}"
-Entry = Mapping[str, str | None]
+Match = Mapping[str, str | None]
 
 
 class ReplyField(Settings):
@@ -68,17 +68,17 @@ class Enrichment(RowProcessor, HttpSettings):
     )
     default_values: dict[str, Text] = setting("The fields of a record that matches nothing.", {})
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.on_no_match == "Default":
-            self.require(reading, "when onNoMatch is Default", "default_values")
+            self.require(validation, "when onNoMatch is Default", "default_values")
         if self.enrichment_source == "StaticMap":
-            self.require(reading, "to look keys up in", "static_map")
+            self.require(validation, "to look keys up in", "static_map")
             return
-        self.require(reading, "to call an API", "url", "field_mappings")
+        self.require(validation, "to call an API", "url", "field_mappings")
         if self.url and (fault := self.url_fault(self.url)):
-            reading.error(self.place("url"), fault)
+            validation.error(self.place("url"), fault)
         elif self.url and not re.match(r"(?:\w+://[^/?{]+[/?]|(?!\w+://)).*\{key\}", self.url):
-            reading.error(self.place("url"), f'"url" must have {_KEY} in its path or query.')
+            validation.error(self.place("url"), f'"url" must have {_KEY} in its path or query.')
 
     @property
     def looks_ahead(self) -> bool:
@@ -102,13 +102,13 @@ class Enrichment(RowProcessor, HttpSettings):
                 raise Stop(f'{place}: {work.step.name} has no match for {self.key_field} "{text}", so the run stopped.')
         defaults = {fold(name): text for name, text in self.default_values.items() if self.on_no_match == "Default"}
         for name, texts in table.columns.items():
-            found = Value(texts.gather(at), twin=texts.cast(NUMBER, strict=False).gather(at))
+            found = Value(texts.gather(at), parsed_number=texts.cast(NUMBER, strict=False).gather(at))
             default = records.constant(defaults.get(fold(name)))
             branches = [(is_found & ~found.is_empty, found), (~is_found & ~default.is_empty, default)]
             records[name] = choose(branches, records[name]).failing(key.errors)
         return records
 
-    def _table(self, entries: Mapping[str, Entry | None]) -> _Table:
+    def _table(self, entries: Mapping[str, Match | None]) -> _Table:
         folded = [{fold(name): text for name, text in (entry or {}).items()} for entry in entries.values()]
         return _Table(
             pl.Series(list(entries), dtype=pl.String),
@@ -116,10 +116,10 @@ class Enrichment(RowProcessor, HttpSettings):
             {name: pl.Series([each.get(fold(name)) for each in folded], dtype=pl.String) for name in self.may_write()},
         )
 
-    def _ask_api(self, work: Work) -> dict[str, Entry | None]:
+    def _ask_api(self, work: Work) -> dict[str, Match | None]:
         keys: dict[str, None] = {}
         for records in work.batches():
-            keys |= dict.fromkeys(records[self.key_field].trimmed.filter(~records.is_blind).drop_nulls().unique())
+            keys |= dict.fromkeys(records[self.key_field].trimmed.filter(~records.is_unreadable).drop_nulls().unique())
         with self.calling(self._url_for("")) as caller, ThreadPoolExecutor(self.concurrency) as pool:
             entries = dict(zip(keys, pool.map(partial(self._ask, caller), keys), strict=True))
         found = [entry for entry in entries.values() if entry is not None]
@@ -133,7 +133,7 @@ class Enrichment(RowProcessor, HttpSettings):
     def _url_for(self, key: str) -> str:
         return (self.url or "").replace(_KEY, quote(key, safe=""))
 
-    def _ask(self, caller: Caller, key: str) -> Entry | None:
+    def _ask(self, caller: Caller, key: str) -> Match | None:
         # In a URL, dots alone would name another resource.
         if key in (".", ".."):
             return None

@@ -7,7 +7,7 @@ from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 
 class SkipRule(Settings):
@@ -30,10 +30,10 @@ class Filter(Evaluating, RowProcessor):
     keep_when: Condition | None = setting("A record that does not meet this is skipped.", None)
     rules: list[SkipRule] = setting("Tried in order, after `keepWhen`.", [])
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if self.keep_when is None:
-            self.require(reading, 'or "keepWhen"', "rules")
+            self.require(validation, 'or "keepWhen"', "rules")
 
     def apply(self, records: Records, work: Work) -> Records:
         evaluator, doubts = self.evaluator(records, work), []

@@ -8,26 +8,26 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-from airflow_rcf.connectors.contract import CONNECTORS, Connector, Errand, Payload
+from airflow_rcf.connectors.contract import CONNECTORS, Connector, Payload, ReadRequest
 from airflow_rcf.connectors.files import FileConnector, Location
 from airflow_rcf.expressions.fields import find_field
-from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.source import Intake
 from airflow_rcf.formats.archives import unpacked
-from airflow_rcf.formats.contract import PARSERS, Parser, Request
+from airflow_rcf.formats.contract import PARSERS, Parser, ParseRequest
 from airflow_rcf.formats.header import missing_columns
 from airflow_rcf.formats.pgp import Decryption
 from airflow_rcf.formats.text import TextParser
-from airflow_rcf.processors.shared.control_totals import Audit, ControlTotals, Part, ends_of
+from airflow_rcf.processors.shared.control_totals import ControlTotals, ControlTotalsCheck, FilePart, ends_of
 from airflow_rcf.records.flow import merged_names
 from airflow_rcf.runs.receipt import SourceFile
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import Inline, setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
-_SPELLINGS = {".": Spelling.POINT, ",": Spelling.COMMA, None: None}
+_DECIMAL_STYLES = {".": DecimalStyle.POINT, ",": DecimalStyle.COMMA, None: None}
 
 
 class Ingest(Processor):
@@ -54,15 +54,15 @@ class Ingest(Processor):
     control_totals: ControlTotals | None = setting("Proof that the source is whole, and today's.", None)
     copy_to: Location | None = setting("Also put each file here, as it came. A folder if its path ends in `/`.", None)
 
-    def check(self, reading: Reading) -> None:
-        self.source.check_path(self, self.path, reading)
+    def check(self, validation: Validation) -> None:
+        self.source.check_path(self, self.path, validation)
         if self.wait_for_file and not isinstance(self.source, FileConnector):
-            reading.warn(self.place("wait_for_file"), f"{self.source.title()} has no files to wait for.")
+            validation.warn(self.place("wait_for_file"), f"{self.source.title()} has no files to wait for.")
         for one in self.control_totals.figures if self.control_totals else ():
             if one.part == "Marker" and not getattr(self.source, "file_availability_marker", None):
-                reading.error(one.place("part"), 'There is no marker to read. Set "fileAvailabilityMarker".')
+                validation.error(one.place("part"), 'There is no marker to read. Set "fileAvailabilityMarker".')
             elif one.part in ("Header", "Trailer") and not isinstance(self.parser, TextParser):
-                reading.error(one.place("part"), f'{self.parser.title()} files have no lines. Use "statedIn".')
+                validation.error(one.place("part"), f'{self.parser.title()} files have no lines. Use "statedIn".')
 
     def reads(self) -> list[str]:
         return self.source.fields_read()
@@ -74,11 +74,11 @@ class Ingest(Processor):
         return self.is_dated("path") or self.source.reads_by_date(self.path or "") or picks_part_by_date
 
     def run(self, work: Work) -> None:
-        intake = Intake(work, self.null_values, _SPELLINGS[self.decimal_separator], self.row_identifier_field)
+        intake = Intake(work, self.null_values, _DECIMAL_STYLES[self.decimal_separator], self.row_identifier_field)
         shelf = f"{work.run.folder_of(work.step)}/kept"
-        errand = Errand(
+        read_request = ReadRequest(
             self.path or "",
-            work.run.site,
+            work.run.environment,
             work.run.start.dates,
             work.note,
             # With a row limit, a queue's messages would be acknowledged and never read.
@@ -88,20 +88,20 @@ class Ingest(Processor):
             keep=partial(_keep, work, shelf),
             kept=lambda: ((key[len(shelf) + 1 :], work.run.store.fetch(key)) for key in work.run.store.keys(shelf)),
         )
-        audit = Audit(self.control_totals, self.path or self.source.title(), work.run.start.dates)
-        for payload in self.source.payloads(errand):
+        totals = ControlTotalsCheck(self.control_totals, self.path or self.source.title(), work.run.start.dates)
+        for payload in self.source.payloads(read_request):
             if payload.save:
-                self._parse(payload, intake, audit, work)
+                self._parse(payload, intake, totals, work)
             else:
                 file = SourceFile(payload.name, payload.modified, part_of=payload.part_of)
-                intake.read(file, payload.rows, audit.begin_file(payload.name))
-                audit.end_file(lambda part: [], is_whole=not intake.is_full)
+                intake.read(file, payload.rows, totals.begin_file(payload.name))
+                totals.end_file(lambda part: [], is_whole=not intake.is_full)
             if intake.is_full:
                 break
         self._check_fields(work)
-        audit.end(lambda part: self._marker_lines(work), is_whole=not intake.is_full)
+        totals.end(lambda part: self._marker_lines(work), is_whole=not intake.is_full)
 
-    def _parse(self, payload: Payload, intake: Intake, audit: Audit, work: Work) -> None:
+    def _parse(self, payload: Payload, intake: Intake, totals: ControlTotalsCheck, work: Work) -> None:
         assert payload.save
         with work.run.store.creating(key := f"{work.folder}/files/{len(work.receipt.files):05}") as copy:
             payload.save(copy)
@@ -114,9 +114,9 @@ class Ingest(Processor):
         for name, path in self._contents(kept, payload.name, work):
             source = SourceFile(name, payload.modified, size, checksum, key, policy=policy, part_of=payload.part_of)
             mark = partial(setattr, source, "lists_only_changes", True)
-            request = Request(name, required, step.wanted, step.is_read_whole, work.note, mark)
-            intake.read(source, self.parser.read(path, request), audit.begin_file(name))
-            audit.end_file(partial(self._lines, path, request), is_whole=not intake.is_full)
+            request = ParseRequest(name, required, step.wanted, step.is_read_whole, work.note, mark)
+            intake.read(source, self.parser.read(path, request), totals.begin_file(name))
+            totals.end_file(partial(self._lines, path, request), is_whole=not intake.is_full)
             if intake.is_full:
                 return
 
@@ -130,18 +130,18 @@ class Ingest(Processor):
                 f"{first} and {name} would both be copied to {path}. Narrow the pattern, or set onMultipleFiles."
             )
         if not work.run.start.options.is_dry:
-            with system.open(work.run.site) as files:
+            with system.open(work.run.environment) as files:
                 files.upload(file, path)
         work.wrote(f"Copied {name} to {path}.")
 
-    def _lines(self, path: Path, request: Request, part: Part) -> list[str]:
+    def _lines(self, path: Path, request: ParseRequest, part: FilePart) -> list[str]:
         assert isinstance(self.parser, TextParser)
         with self.parser.open(path, request) as text:
             return ends_of(text, part)
 
     def _marker_lines(self, work: Work) -> list[str]:
         assert isinstance(self.source, FileConnector)
-        with self.source.open(work.run.site) as files:
+        with self.source.open(work.run.environment) as files:
             for marker in files.match(self.source.marker_for(self.path or "") or "")[-1:]:
                 files.download(marker.path, copy := work.scratch / "marker")
                 with copy.open(encoding="utf-8-sig", errors="replace") as text:

@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from airflow_rcf.books.limits import CURRENCY, LUID, UNKNOWN_INSTRUMENT, Code, IdentifierType
-from airflow_rcf.expressions.errors import Errors, complain, first_of, keep, only
+from airflow_rcf.expressions.errors import Errors, complain, errors_where, first_of, null_unless
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
@@ -20,7 +20,7 @@ from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import FILTERED, ID, LEG, STATE, State
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, fold_key
 
 _STAMPS = {"name": "name", "instrumenttype": "type", "type": "type", "lusidinstrumentid": "luid"} | dict.fromkeys(
@@ -78,10 +78,10 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
             return self.identifier_hierarchy
         return [Identifier.model_construct(type=self.identifier_type, source=self.identifier_source)]
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if self._identifiers is not self.identifier_hierarchy:
-            self.require(reading, 'or "identifierHierarchy"', "identifier_type", "identifier_source")
+            self.require(validation, 'or "identifierHierarchy"', "identifier_type", "identifier_source")
 
     @property
     def sorts_by(self) -> str | None:
@@ -103,8 +103,11 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
         search = self._search(records, work)
         for cancels in work.step.demands.cancels:
             needs_instrument = ~Evaluator(records).test(cancels).holds
-            search.errors, search.undecided = only(search.errors, needs_instrument), search.undecided & needs_instrument
-        records.fail(first_of(search.errors, only(search.several, search.undecided)))
+            search.errors, search.undecided = (
+                errors_where(search.errors, needs_instrument),
+                search.undecided & needs_instrument,
+            )
+        records.fail(first_of(search.errors, errors_where(search.several, search.undecided)))
         unmatched = search.undecided if search.several is None else search.undecided & search.several.is_null()
         outputs, is_new = {"resolved": records}, unmatched
         if unmatched.any():
@@ -127,9 +130,11 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
             applies = search.undecided & truth.holds
             for other in securities if one.type == CURRENCY and one.when is None else ():
                 applies &= other.is_empty if other.errors is None else other.is_empty & other.errors.is_null()
-            if (errors := first_of(only(truth.errors, search.undecided), only(value.errors, applies))) is not None:
+            if (
+                errors := first_of(errors_where(truth.errors, search.undecided), errors_where(value.errors, applies))
+            ) is not None:
                 search.errors, search.undecided = first_of(search.errors, errors), search.undecided & errors.is_null()
-            sought = keep(value.trimmed, applies)
+            sought = null_unless(value.trimmed, applies)
             found = work.once(("index", one.type), partial(self._index, one.type, work)).find(sought)
             search.tried.append(f'{one.type} "' + pl.lit(sought) + '"')
             several = complain(

@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import Errors, first_of, only
+from airflow_rcf.expressions.errors import Errors, errors_where, first_of
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.sources import ValueSource, ValueSources
 from airflow_rcf.expressions.syntax import Condition, Node
@@ -18,7 +18,7 @@ from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import FILTERED_FIELD, FILTERED_TYPES, Records
 from airflow_rcf.records.columns import ANY_TYPE, LABEL, TYPE
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, Text, fold
 
 _TRANSFORMS: dict[str, Callable[[pl.Series], pl.Series]] = {
@@ -92,13 +92,13 @@ class MapTransform(Evaluating, RowProcessor):
     def _named_first(self) -> list[str]:
         return [*(one.new_name for one in self.mappings), *(one.tag_field for one in self.record_expansions)]
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        self._sources.check(reading, [*self._named_first, *(one.source for one in self.mappings)])
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        self._sources.check(validation, [*self._named_first, *(one.source for one in self.mappings)])
         targets = [fold(one.new_name) for one in self.mappings]
         for at, one in enumerate(self.mappings):
             if targets[at] in targets[:at]:
-                reading.error(one.place("target"), f'Two mappings write the field "{one.new_name}".')
+                validation.error(one.place("target"), f'Two mappings write the field "{one.new_name}".')
 
     def reads(self) -> list[str]:
         made = {fold(name) for name in self._named_first}
@@ -134,7 +134,7 @@ class MapTransform(Evaluating, RowProcessor):
         own = {fold(FILTERED_FIELD), fold(self.row_identifier_field or "")}
         self._derive(evaluator, None if needs is None else needs | own, work.step.demands.quantities)
         if self.row_identifier_field:
-            labels = records[self.row_identifier_field].trimmed.zip_with(~records.is_blind, records.frame[LABEL])
+            labels = records[self.row_identifier_field].trimmed.zip_with(~records.is_unreadable, records.frame[LABEL])
             records.frame = records.frame.with_columns(labels.alias(LABEL))
         records.drop(self.renames())
         if needs is None and self.mappings:
@@ -163,7 +163,7 @@ class MapTransform(Evaluating, RowProcessor):
             return
         self._sources.evaluate(strict, needed)
         for name in (one.name for one in self.value_sources if fold(one.name) not in map(fold, quantities)):
-            if name in fields.frame and (doubts := only(strict.fields[name].errors, is_lacking)) is not None:
+            if name in fields.frame and (doubts := errors_where(strict.fields[name].errors, is_lacking)) is not None:
                 fields[name] = replace(fields[name], doubts=doubts)
 
     def _expand(self, records: Records, evaluator: Evaluator) -> None:
@@ -197,6 +197,6 @@ def _first_matches(evaluator: Evaluator, conditions: list[Node | None]) -> tuple
     for condition in conditions:
         truth = evaluator.within(undecided).test(condition)
         matches.append(undecided & truth.holds)
-        errors = first_of(errors, only(truth.errors, undecided))
+        errors = first_of(errors, errors_where(truth.errors, undecided))
         undecided &= truth.fails
     return matches, errors

@@ -6,7 +6,7 @@ from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
 
 
@@ -18,9 +18,9 @@ class Merge(RowProcessor):
     strategy: Literal["Concat", "GroupByKey"] = setting("`GroupByKey` also sorts, keeping ties in order.", "Concat")
     merge_key_field: FieldName | None = setting("What `GroupByKey` sorts by.", None, also=("keyField", "mergeKey"))
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.strategy == "GroupByKey":
-            self.require(reading, "for GroupByKey", "merge_key_field")
+            self.require(validation, "for GroupByKey", "merge_key_field")
 
     @property
     def sorts_by(self) -> str | None:

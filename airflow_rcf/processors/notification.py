@@ -11,7 +11,7 @@ from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import suggest
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import fold_key
 from airflow_rcf.settings.secrets import MASK
 
@@ -35,7 +35,7 @@ def split_addresses(entries: list[str]) -> list[str]:
 Addresses = Annotated[list[str], AfterValidator(split_addresses)]
 
 
-class Letter(Settings):
+class MailSettings(Settings):
     """A mail about a run."""
 
     label = "A mail"
@@ -64,29 +64,29 @@ class Letter(Settings):
     send_condition: Literal["Always", "OnSuccess", "OnFailure"] = setting("Which runs it is sent for.", "Always")
     attach_flow_summary: bool = setting("Attach the run's record counts as a CSV file.", False)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         for name in ("to", "cc", "bcc"):
             if (count := len(getattr(self, name))) > _MOST_RECIPIENTS:
-                reading.error(self.place(name), f'"{name}" has {count} addresses, and may have {_MOST_RECIPIENTS}.')
+                validation.error(self.place(name), f'"{name}" has {count} addresses, and may have {_MOST_RECIPIENTS}.')
         if self.sender[1:]:
-            reading.error(self.place("sender"), "A mail is from one address.")
+            validation.error(self.place("sender"), "A mail is from one address.")
         if self.smtp_host and self.connection_id:
-            reading.error(self.place("smtp_host"), 'Give "smtpHost" or "connectionId", not both.')
+            validation.error(self.place("smtp_host"), 'Give "smtpHost" or "connectionId", not both.')
         if self.smtp_username or self.smtp_password:
-            self.require(reading, "to log in", "smtp_host", "smtp_username", "smtp_password")
+            self.require(validation, "to log in", "smtp_host", "smtp_username", "smtp_password")
         if self.smtp_password not in (None, MASK):
             why = "is stored with every run. Put it in a connection, and write SECRET:<its id>."
-            reading.warn(self.place("smtp_password"), f"A password in the definition {why}")
+            validation.warn(self.place("smtp_password"), f"A password in the definition {why}")
         if self.smtp_host and not self.sender:
-            reading.error(self.place(), f'{self.title()} needs "from" with "smtpHost".')
+            validation.error(self.place(), f'{self.title()} needs "from" with "smtpHost".')
         for name in ("subject_line", "body"):
             for token in TOKEN.finditer(getattr(self, name) or ""):
                 if fold_key(token[1]) not in map(fold_key, RUN_TOKENS):
                     hint = suggest(token[1], RUN_TOKENS)
-                    reading.warn(self.place(name), f"{token[0]} is not a token, and is sent as it is.{hint}")
+                    validation.warn(self.place(name), f"{token[0]} is not a token, and is sent as it is.{hint}")
 
 
-class Notification(RowProcessor, Letter):
+class Notification(RowProcessor, MailSettings):
     """Mails when the run ends, whether or not the run got this far. Any records pass through it unchanged."""
 
     needs_records = False

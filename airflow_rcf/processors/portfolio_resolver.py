@@ -14,8 +14,8 @@ from airflow_rcf.processors.booking.resolver import Resolver
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
-from airflow_rcf.settings.names import Given, Text, fold
+from airflow_rcf.settings.model import Settings, Validation
+from airflow_rcf.settings.names import FieldOrConstant, Text, fold
 
 _NEEDS = {
     "LinkedProperty": ["linked_code_property"],
@@ -41,12 +41,14 @@ class PortfolioResolver(Resolver, RowProcessor):
     resolution_mode: Literal["LinkedProperty", "PortfolioGroup", "Direct"] = setting(
         "Match a property of the portfolio, the code of a group's member, or a code in a scope.", published=True
     )
-    portfolio_code: Given = setting("The account or portfolio code.", published=True)
+    portfolio_code: FieldOrConstant = setting("The account or portfolio code.", published=True)
     linked_code_property: PropertyKey | None = setting(
         "The property that holds the code. Several portfolios may share one.", None, published=True
     )
     required_properties: list[RequiredProperty] = setting("Only portfolios with these count.", [], published=True)
-    scope: Given | None = setting("For `Direct`. It also narrows `LinkedProperty`.", None, also=("portfolioScope",))
+    scope: FieldOrConstant | None = setting(
+        "For `Direct`. It also narrows `LinkedProperty`.", None, also=("portfolioScope",)
+    )
     group_scope: Code | None = setting("For `PortfolioGroup`.", None, also=("portfolioGroupScope",))
     group_code: Code | None = setting("For `PortfolioGroup`.", None, also=("portfolioGroupCode",))
     resolved_scope_field: str = setting("The field for the portfolio's scope.", "ResolvedPortfolioScope")
@@ -54,10 +56,10 @@ class PortfolioResolver(Resolver, RowProcessor):
     expect_all_portfolios: bool = setting("A portfolio that a holdings file does not mention is an error.", False)
     screen_only: bool = setting("Only leave out the records that are not ours, and add no portfolio.", False)
 
-    def check(self, reading: Reading) -> None:
-        self.require(reading, f"for {self.resolution_mode}", *_NEEDS[self.resolution_mode])
+    def check(self, validation: Validation) -> None:
+        self.require(validation, f"for {self.resolution_mode}", *_NEEDS[self.resolution_mode])
         if self.scope and self.scope.is_field and self.resolution_mode != "Direct":
-            reading.error(self.place("scope"), 'Only the mode Direct takes "scopeSource". Give "scope" instead.')
+            validation.error(self.place("scope"), 'Only the mode Direct takes "scopeSource". Give "scope" instead.')
 
     def writes(self) -> list[str]:
         return [] if self.screen_only else [self.resolved_scope_field, self.resolved_code_field]

@@ -80,7 +80,7 @@ class Python(RowProcessor):
         in doubt.
         """
         errors = first_of(*(records[name].errors for name in names))
-        is_readable = ~records.is_blind if errors is None else ~records.is_blind & errors.is_null()
+        is_readable = ~records.is_unreadable if errors is None else ~records.is_unreadable & errors.is_null()
         is_absent = is_readable & ~records.live
         if is_absent.any() and (accounts := {fold(name) for name in account_fields(work)}):
             with suppress(Exception):  # it need not cope with a row that failed

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from airflow_rcf.connectors.contract import Errand
+from airflow_rcf.connectors.contract import ReadRequest
 from airflow_rcf.connectors.database import DATABASES, Database
-from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.source import Intake
@@ -25,7 +25,9 @@ class Query(Processor):
         return self.database.reads_by_date("")
 
     def run(self, work: Work) -> None:
-        intake = Intake(work, spelling=Spelling.POINT)
+        intake = Intake(work, decimal_style=DecimalStyle.POINT)
         upstream = intake.upstream() if work.step.inputs else None
-        for payload in self.database.payloads(Errand("", work.run.site, work.run.start.dates, work.note, upstream)):
+        for payload in self.database.payloads(
+            ReadRequest("", work.run.environment, work.run.start.dates, work.note, upstream)
+        ):
             intake.read(SourceFile(payload.name), payload.rows)

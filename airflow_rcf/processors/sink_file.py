@@ -13,7 +13,7 @@ from airflow_rcf.formats.packing import Packing
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import Inline, setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
 
 
@@ -29,10 +29,10 @@ class SinkFile(Packing, Sink):
     destination: Location = setting("Where the file goes. The path is used as given.", published=True)
     column_order: list[FieldName] = setting("Write these fields only, in this order.", [])
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if self.destination.path.endswith("/"):
-            reading.error(self.destination.place("path"), "This path is a folder. Give the file a name.")
+            validation.error(self.destination.place("path"), "This path is a folder. Give the file a name.")
 
     @property
     def _chosen(self) -> list[str]:
@@ -54,7 +54,7 @@ class SinkFile(Packing, Sink):
         with file.open("wb") as out:
             self.writer.write(map(Fields, staged.rows), self._chosen or work.input_names, out)
         path = system.locate(self.destination.path)
-        with system.open(work.run.site) as files:
+        with system.open(work.run.environment) as files:
             files.upload(self.pack(file, path, work.scratch, self.writer.suffix), path)
         for rows in staged.rows:
             work.ledger.add("loaded", rows)

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from airflow_rcf.connectors.contract import Errand, Remote
-from airflow_rcf.connectors.files import Entry, Files, Location, download_whole
+from airflow_rcf.connectors.contract import ReadRequest, Remote
+from airflow_rcf.connectors.files import FileEntry, Files, Location, download_whole
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.formats.packing import Packing
@@ -44,7 +44,7 @@ class Transfer(Packing, Processor):
         return self.source.path + "*" if self.source.path.endswith("/") else self.source.path
 
     def run(self, work: Work) -> None:
-        site, origin, target = work.run.site, self.source.system, self.destination.system
+        environment, origin, target = work.run.environment, self.source.system, self.destination.system
         # The other side may have taken a file already, so a retry does not send it again.
         for message in work.interrupted.written if work.interrupted else ():
             work.wrote(message)
@@ -54,12 +54,12 @@ class Transfer(Packing, Processor):
             for message in copied.decode().splitlines():
                 work.wrote(message)
         with ExitStack() as stack:
-            source = stack.enter_context(origin.open(site))
+            source = stack.enter_context(origin.open(environment))
             is_one_server = isinstance(origin, Remote) and origin.describe() == target.describe()
-            destination = source if is_one_server else stack.enter_context(target.open(site))
-            entries = origin.choose(source, Errand(self._pattern, site, work.run.start.dates, work.note))
+            destination = source if is_one_server else stack.enter_context(target.open(environment))
+            entries = origin.choose(source, ReadRequest(self._pattern, environment, work.run.start.dates, work.note))
             plan = self._plan(entries, source, destination)
-            with work.turn_to_write():
+            with work.write_lock():
                 for entry, path in plan.items():
                     with TemporaryDirectory(dir=work.scratch) as scratch:
                         download_whole(source, entry, copy := Path(scratch) / "copy")
@@ -70,9 +70,9 @@ class Transfer(Packing, Processor):
         for records in work.batches() if work.step.output_needs else ():
             work.emit(records)
 
-    def _plan(self, entries: list[Entry], source: Files, destination: Files) -> dict[Entry, str]:
+    def _plan(self, entries: list[FileEntry], source: Files, destination: Files) -> dict[FileEntry, str]:
         """Where each file goes. Nothing is copied if one copy would overwrite a source or another copy."""
-        sources, senders = {source.address(entry.path) for entry in entries}, dict[str, Entry]()
+        sources, senders = {source.address(entry.path) for entry in entries}, dict[str, FileEntry]()
         for entry in entries:
             path = self.destination.path
             path = self.destination.system.locate(path + self._new_name(entry) if path.endswith("/") else path)
@@ -85,12 +85,12 @@ class Transfer(Packing, Processor):
                 )
         return {entry: path for path, entry in senders.items()}
 
-    def _new_name(self, entry: Entry) -> str:
+    def _new_name(self, entry: FileEntry) -> str:
         name = posixpath.basename(entry.path)
         name = re.sub(r"(?i)(?<=[^.])\.(pgp|gpg|asc)$", "", name) if self.decryption else name
         return name + self.suffixes
 
-    def _send(self, file: Path, entry: Entry, destination: Files, path: str, work: Work) -> None:
+    def _send(self, file: Path, entry: FileEntry, destination: Files, path: str, work: Work) -> None:
         with file.open("rb") as content:
             checksum = hashlib.file_digest(content, "sha256").hexdigest()
         message = f"Copied {entry.path} ({entry.size:,} bytes, SHA-256 {checksum}) to {path}"
@@ -104,7 +104,7 @@ class Transfer(Packing, Processor):
         log.info("%s", message)
         work.wrote(message)
 
-    def _delete(self, entries: list[Entry], source: Files, work: Work) -> None:
+    def _delete(self, entries: list[FileEntry], source: Files, work: Work) -> None:
         """A file that has changed since it was listed is a newer delivery, or is the copy under another name."""
         try:
             unchanged = set(source.match(self.source.system.locate(self._pattern)))

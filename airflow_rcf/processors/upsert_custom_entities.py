@@ -5,24 +5,24 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, Answer, Field, Shape
+from airflow_rcf.books.book import IDENTIFIER, Answer, Field, TypeDefinition
 from airflow_rcf.books.limits import LONGEST_LABEL, LONGEST_NAME, Code, as_code, as_text
 from airflow_rcf.expressions.values import Value, first_filled
 from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import (
+    EntityFieldMapping,
+    EntityIdentifier,
     EntitySink,
     FieldDefinition,
-    FieldMapping,
-    Identifier,
     check_fields,
     mappings_for,
 )
-from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.processors.booking.sinks import fail_if_null
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
 
 _IDENTIFIER = f"{IDENTIFIER}CustomEntity/"
@@ -41,14 +41,18 @@ class UpsertCustomEntities(EntitySink):
     description: str | None = setting("The type's description. By default, its name.", None)
     display_name_source: FieldName | None = setting("An entity's name. By default, its first identifier.", None)
     description_source: FieldName | None = setting("An entity's description. By default, its name.", None)
-    identifiers: list[Identifier] = setting("The first is required. Another that is empty is left out.", min_length=1)
+    identifiers: list[EntityIdentifier] = setting(
+        "The first is required. Another that is empty is left out.", min_length=1
+    )
     field_schema: list[FieldDefinition] = setting("The fields of a new type. By default, those mapped, as text.", [])
-    field_mappings: list[FieldMapping] = setting("By default, each field comes from the record's of that name.", [])
+    field_mappings: list[EntityFieldMapping] = setting(
+        "By default, each field comes from the record's of that name.", []
+    )
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_distinct(reading, self.identifiers, "key", "identifier")
-        check_fields(reading, self.field_mappings, self.field_schema)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_distinct(validation, self.identifiers, "key", "identifier")
+        check_fields(validation, self.field_mappings, self.field_schema)
 
     def reads(self) -> list[str]:
         return super().reads() + ([] if self.field_mappings else [one.name for one in self.field_schema])
@@ -62,14 +66,14 @@ class UpsertCustomEntities(EntitySink):
 
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
         values = {_IDENTIFIER + one.key: as_code(records[one.source], LONGEST_LABEL) for one in self.identifiers}
-        name = values[self._primary] = required(values[self._primary])
+        name = values[self._primary] = fail_if_null(values[self._primary])
         if self.display_name_source:
             name = records[self.display_name_source]
         description = first_filled([records[self.description_source], name]) if self.description_source else name
         mappings = mappings_for(self.field_mappings, self.field_schema)
         return {
             **values,
-            "display_name": required(as_text(name, LONGEST_NAME)),
+            "display_name": fail_if_null(as_text(name, LONGEST_NAME)),
             "description": as_text(description, LONGEST_NAME),
             **self.field_values(mappings, work.once(Field, lambda: self._fields(work)), records, work),
             **self.property_values(records, work),
@@ -85,6 +89,6 @@ class UpsertCustomEntities(EntitySink):
     def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
         type = self.entity_type_name
         if work.book.entity_fields(type) is None:
-            shape = Shape(self.display_name or type, self.description or type, self._fields(work))
+            shape = TypeDefinition(self.display_name or type, self.description or type, self._fields(work))
             work.book.define_entity_type(type, shape)
         return work.book.upsert_custom_entities(type, rows, self.properties)

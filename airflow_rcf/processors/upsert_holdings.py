@@ -13,7 +13,7 @@ from airflow_rcf.books.diff import holding_changes
 from airflow_rcf.books.limits import LONGEST_LABEL, as_currency, as_text
 from airflow_rcf.expressions.arithmetic import sum_overflows
 from airflow_rcf.expressions.dates import DateFormat
-from airflow_rcf.expressions.errors import first_of, sound
+from airflow_rcf.expressions.errors import first_of, null_if_error
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import Work
@@ -21,15 +21,15 @@ from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.staging import Spool, Staged
 from airflow_rcf.processors.booking.portfolios import EXPECTED, EXPECTS_ALL
 from airflow_rcf.processors.booking.properties import KeyedValue
-from airflow_rcf.processors.booking.sinks import PositionSink, required
+from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import FILE, FILTERED, ROW
-from airflow_rcf.rules.holding_back import HOLDING_KEY, INSTANT_KEY, KEYS, PORTFOLIO, WRITTEN, HoldingBack
-from airflow_rcf.rules.undated_files import claim_for_run_date
+from airflow_rcf.rules.holding_back import HOLDING_KEY, KEYS, PORTFOLIO, PORTFOLIO_INSTANT, WRITTEN, HoldingBack
+from airflow_rcf.rules.undated_files import check_undated_files
 from airflow_rcf.settings.errors import plural, quoted
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import FieldName, Given
+from airflow_rcf.settings.model import Validation
+from airflow_rcf.settings.names import FieldName, FieldOrConstant
 
 _SUMMED = ("units", "cost", "portfolio_cost")
 _IS_UNDATED = "rcf:is undated"
@@ -45,16 +45,16 @@ class UpsertHoldings(PositionSink):
     replayed_by = PORTFOLIO
 
     mode: Mode = setting("`Set` zeroes every holding that is not listed. `Adjust` sets only those that are.")
-    effective_at: Given | None = setting("By default, the run date.", None)
+    effective_at: FieldOrConstant | None = setting("By default, the run date.", None)
     undated_field: FieldName | None = setting("A record in which this is filled takes the run date instead.", None)
     effective_at_format: list[DateFormat] = setting("How the effective date is written.", [])
-    units: Given = setting("The lot's quantity.", also=("quantity",))
-    currency: Given | None = setting("The currency of its cost.", None, also=("costCurrency",))
-    cost: Given | None = setting("Its total cost.", None, also=("costAmount",))
-    portfolio_cost: Given | None = setting("Its cost in the portfolio's currency.", None)
-    price: Given | None = setting("Its purchase price.", None)
-    purchase_date: Given | None = setting("When it was bought.", None)
-    settlement_date: Given | None = setting("When it settled.", None)
+    units: FieldOrConstant = setting("The lot's quantity.", also=("quantity",))
+    currency: FieldOrConstant | None = setting("The currency of its cost.", None, also=("costCurrency",))
+    cost: FieldOrConstant | None = setting("Its total cost.", None, also=("costAmount",))
+    portfolio_cost: FieldOrConstant | None = setting("Its cost in the portfolio's currency.", None)
+    price: FieldOrConstant | None = setting("Its purchase price.", None)
+    purchase_date: FieldOrConstant | None = setting("When it was bought.", None)
+    settlement_date: FieldOrConstant | None = setting("When it settled.", None)
     sub_holding_keys: list[KeyedValue] = setting("Transaction properties that split a holding.", [])
     aggregate_duplicates_by_instrument: bool = setting("Add a holding's rows up into one lot.", False)
     sort_key: FieldName | None = setting("A field to sort the lots by.", None)
@@ -66,13 +66,13 @@ class UpsertHoldings(PositionSink):
         le=100,
     )
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if self.cost and not self.currency:
-            reading.warn(self.place("cost"), 'LUSID refuses a cost that has no currency. Give "currencySource".')
+            validation.warn(self.place("cost"), 'LUSID refuses a cost that has no currency. Give "currencySource".')
         for one in self.sub_holding_keys:
             if not one.key.startswith("Transaction/"):
-                reading.error(one.place("key"), 'A sub-holding key begins "Transaction/".')
+                validation.error(one.place("key"), 'A sub-holding key begins "Transaction/".')
 
     @property
     def sorts_by(self) -> str | None:
@@ -94,14 +94,14 @@ class UpsertHoldings(PositionSink):
             **values,
             "luid": self.luids(records, work),
             **self._dated(records, work),
-            "units": required(records[self.units].number),
+            "units": fail_if_null(records[self.units].number),
             **({"currency": as_currency(records[self.currency])} if self.currency else {}),
             **{name: records[given].number for name, given in numbers.items() if given},
             **{name: self.instants(given, records, work) for name, given in dates.items() if given},
             **keys,
             **self.property_values(records, work),
             PORTFOLIO: Value(values["scope"].data + "/" + values["code"].data),
-            KEYS: Value(sound(joined, first_of(*(key.errors for key in keys.values())))),
+            KEYS: Value(null_if_error(joined, first_of(*(key.errors for key in keys.values())))),
         }
 
     def _dated(self, records: Records, work: Work) -> dict[str, Value]:
@@ -111,7 +111,7 @@ class UpsertHoldings(PositionSink):
             is_undated |= ~records[self.undated_field].is_empty
             chosen = choose([(is_undated, self.instants(None, records, work))], instants)
             instants = replace(chosen, name=instants.name)
-        return {"effective_at": required(instants), _IS_UNDATED: Value(is_undated)}
+        return {"effective_at": fail_if_null(instants), _IS_UNDATED: Value(is_undated)}
 
     def review(self, staged: Staged, work: Work) -> None:
         self._expect_portfolios(staged, work)
@@ -130,7 +130,7 @@ class UpsertHoldings(PositionSink):
         if table is None:
             return
         expected = table.filter(pl.col("is_linked") | is_strict).select(pl.format("{}/{}", "scope", "code")).collect()
-        spools = (spool for spool in (staged.rows, staged.absent) if len(spool))
+        spools = (spool for spool in (staged.rows, staged.left_out) if len(spool))
         mentioned = {name for spool in spools for name in spool.pick(None, PORTFOLIO)[PORTFOLIO].unique()}
         if unmentioned := sorted(set(expected.to_series()) - mentioned):
             (work.error if is_strict else work.note)(
@@ -154,14 +154,14 @@ class UpsertHoldings(PositionSink):
         emptied = list(holding_back.emptied())
         files = [staged.rows.pick(None, FILE, _IS_UNDATED)] if len(staged.rows) else []
         undated = (rows.filter(_IS_UNDATED)[FILE].unique() for rows in (*files, *emptied))
-        claim_for_run_date(chain.from_iterable(undated), work)
+        check_undated_files(chain.from_iterable(undated), work)
         portfolios: set[str] = set()
         for rows in chain(_whole_portfolios(staged.rows), emptied):
             lots = _summed(rows) if self.aggregate_duplicates_by_instrument else rows
             for answer in work.book.write_holdings(self.mode, [lots], keys, self.properties):
-                self.settle([_for_each_row(answer, rows)], work)
-                if answer.verdict in ("accepted", "staged") and answer.rows.height:
-                    work.save(WRITTEN, instants := answer.rows.select(INSTANT_KEY).unique())
+                self.record_answers([_for_each_row(answer, rows)], work)
+                if answer.verdict in ("accepted", "pending") and answer.rows.height:
+                    work.save(WRITTEN, instants := answer.rows.select(PORTFOLIO_INSTANT).unique())
                     portfolios.update(instants[PORTFOLIO] if answer.verdict == "accepted" else ())
                 elif answer.verdict == "refused":
                     for portfolio, why in answer.rows.unique(PORTFOLIO).select(PORTFOLIO, MESSAGE).iter_rows():
@@ -191,5 +191,7 @@ def _for_each_row(answer: Answer, rows: pl.DataFrame) -> Answer:
     """A portfolio gets one verdict, which stands for all the records that its lots were made from."""
     if answer.verdict == "warned":
         return answer
-    verdicts = answer.rows.select(*INSTANT_KEY, pl.selectors.by_name(MESSAGE, require_all=False)).unique(INSTANT_KEY)
-    return Answer(answer.verdict, rows.filter(~pl.col(FILTERED)).join(verdicts, on=INSTANT_KEY).sort(ROW))
+    verdicts = answer.rows.select(*PORTFOLIO_INSTANT, pl.selectors.by_name(MESSAGE, require_all=False)).unique(
+        PORTFOLIO_INSTANT
+    )
+    return Answer(answer.verdict, rows.filter(~pl.col(FILTERED)).join(verdicts, on=PORTFOLIO_INSTANT).sort(ROW))

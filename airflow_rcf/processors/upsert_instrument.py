@@ -30,8 +30,8 @@ from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ACCOUNTING, ROW
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
-from airflow_rcf.settings.names import FieldName, Given
+from airflow_rcf.settings.model import Settings, Validation
+from airflow_rcf.settings.names import FieldName, FieldOrConstant
 
 _LINKS = "links"
 
@@ -65,23 +65,23 @@ class UpsertInstrument(Evaluating, BookSink):
     identifier_mappings: list[IdentifierMapping] = setting(
         "The first that is filled names the instrument.", min_length=1
     )
-    name: Given | None = setting("Its name. A new instrument needs one.", None)
-    domestic_currency: Given | None = setting("Its currency.", None, also=("currency",))
-    foreign_currency: Given | None = setting("The other currency of an FX instrument.", None)
-    default_instrument_type: Given | None = setting("Its type, where no condition holds.", None)
+    name: FieldOrConstant | None = setting("Its name. A new instrument needs one.", None)
+    domestic_currency: FieldOrConstant | None = setting("Its currency.", None, also=("currency",))
+    foreign_currency: FieldOrConstant | None = setting("The other currency of an FX instrument.", None)
+    default_instrument_type: FieldOrConstant | None = setting("Its type, where no condition holds.", None)
     instrument_types: list[InstrumentType] = setting("The first that holds gives the type.", [])
-    simple_instrument_type: Given | None = setting("What kind of `SimpleInstrument` it is.", None)
+    simple_instrument_type: FieldOrConstant | None = setting("What kind of `SimpleInstrument` it is.", None)
     scope: Code | None = setting("Where it is created. By default, the resolver's first scope.", None)
     search_scope: list[Code] = setting("Where it may already be. By default, `scope` and the resolver's scopes.", [])
     resolved_luid_field: str | None = setting(
         f"The field for the LUID of records that are passed on. By default, `{LUID}` and the resolver's.", None
     )
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_distinct(reading, self.identifier_mappings, "type", "identifier type")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_distinct(validation, self.identifier_mappings, "type", "identifier type")
 
-    def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
+    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
         offered = hints[INSTRUMENT_SCOPES].split(",") if INSTRUMENT_SCOPES in hints else []
         scope = self.scope or (self.search_scope or offered or ["default"])[0]
         searched = list(dict.fromkeys([scope, *(self.search_scope or offered)]))
@@ -118,7 +118,7 @@ class UpsertInstrument(Evaluating, BookSink):
         }
 
     def _type(self, records: Records, work: Work) -> Value:
-        type = as_text(records[self.default_instrument_type or Given("", is_field=False)])
+        type = as_text(records[self.default_instrument_type or FieldOrConstant("", is_field=False)])
         for one in reversed(self.instrument_types):
             truth = self.evaluator(records, work).test(one.condition)
             type = choose([(truth.holds, records.constant(one.type))], type).failing(truth.errors)
@@ -164,15 +164,15 @@ class UpsertInstrument(Evaluating, BookSink):
                 one.rows.join(new, on=IDENTITY, how="semi").height for one in answers if one.verdict == "accepted"
             )
             work.wrote(f"Created {plural(made, 'instrument')}.")
-        self._settle_all(staged, links.drop("luid", MESSAGE), answers, work)
+        self._record_for_all_rows(staged, links.drop("luid", MESSAGE), answers, work)
 
-    def _settle_all(self, staged: Staged, links: pl.DataFrame, answers: list[Answer], work: Work) -> None:
+    def _record_for_all_rows(self, staged: Staged, links: pl.DataFrame, answers: list[Answer], work: Work) -> None:
         """What became of an instrument became of all its rows."""
         said = pl.selectors.by_name(IDENTITY, "luid", MESSAGE, require_all=False)
         verdicts = [(one.verdict, links.join(one.rows.select(said), on=IDENTITY)) for one in answers]
         for rows in staged.rows:
             rows = rows.select(ROW, *ACCOUNTING, *self._identifiers)
-            self.settle(
+            self.record_answers(
                 (
                     Answer(verdict, rows.join(each, on=self._identifiers, nulls_equal=True))
                     for verdict, each in verdicts

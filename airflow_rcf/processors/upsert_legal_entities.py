@@ -10,13 +10,13 @@ from airflow_rcf.books.book import IDENTIFIER, Answer
 from airflow_rcf.books.limits import LONGEST_NAME, Code, as_id, as_text
 from airflow_rcf.expressions.values import Value, first_filled
 from airflow_rcf.flows.context import Work
-from airflow_rcf.processors.booking.entities import EntitySink, Identifier
-from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.processors.booking.entities import EntityIdentifier, EntitySink
+from airflow_rcf.processors.booking.sinks import fail_if_null
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.model import Validation
+from airflow_rcf.settings.names import FieldOrConstant
 
 _IDENTIFIER = f"{IDENTIFIER}LegalEntity/"
 _ENTITY = "rcf:entity"
@@ -31,21 +31,21 @@ class UpsertLegalEntities(EntitySink):
 
     identifier_scope: Code = setting("The middle of the key `LegalEntity/<scope>/<type>`.", also=("idTypeScope",))
     identifier_type: Code = setting("The end of that key.", also=("idTypeCode",))
-    identifier_value: Given = setting("The identifier's value.")
-    display_name: Given = setting("The entity's name.")
-    description: Given | None = setting("Its description.", None)
-    additional_identifiers: list[Identifier] = setting("Its other identifiers. An empty one is left out.", [])
+    identifier_value: FieldOrConstant = setting("The identifier's value.")
+    display_name: FieldOrConstant = setting("The entity's name.")
+    description: FieldOrConstant | None = setting("Its description.", None)
+    additional_identifiers: list[EntityIdentifier] = setting("Its other identifiers. An empty one is left out.", [])
     any_identifier: bool = setting("A record may lack the main identifier, if it has another.", False)
 
     @property
     def _primary(self) -> str:
         return f"{self.identifier_scope}/{self.identifier_type}"
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_distinct(reading, self.additional_identifiers, "key", "identifier")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_distinct(validation, self.additional_identifiers, "key", "identifier")
         for one in (one for one in self.additional_identifiers if one.key == self._primary):
-            reading.error(one.place(), f'"{one.key}" is already the main identifier.')
+            validation.error(one.place(), f'"{one.key}" is already the main identifier.')
 
     @property
     def _identifiers(self) -> list[str]:
@@ -58,8 +58,8 @@ class UpsertLegalEntities(EntitySink):
         )
         needed = replace(first_filled([main, *others]), name=main.name) if self.any_identifier else main
         return {
-            **dict(zip(self._identifiers, [main.failing(required(needed).errors), *others], strict=True)),
-            "display_name": required(as_text(records[self.display_name], LONGEST_NAME)),
+            **dict(zip(self._identifiers, [main.failing(fail_if_null(needed).errors), *others], strict=True)),
+            "display_name": fail_if_null(as_text(records[self.display_name], LONGEST_NAME)),
             **({"description": as_text(records[self.description], LONGEST_NAME)} if self.description else {}),
             **self.property_values(records, work),
         }

@@ -10,7 +10,7 @@ from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import EntitySink
 from airflow_rcf.processors.booking.sinks import PortfolioSink
 from airflow_rcf.records.batch import Records
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
 
 class UpsertPortfolioProperties(EntitySink, PortfolioSink):
@@ -20,9 +20,9 @@ class UpsertPortfolioProperties(EntitySink, PortfolioSink):
     property_domain = "Portfolio"
     subject = "portfolios"
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        self.require(reading, "to have something to write", "property_mappings")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        self.require(validation, "to have something to write", "property_mappings")
 
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
         return self.portfolio_values(records, work) | self.property_values(records, work)

@@ -12,11 +12,11 @@ from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import EntitySink
 from airflow_rcf.processors.booking.instruments import LUID_FIELD
-from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.processors.booking.sinks import fail_if_null
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import Given, fold
+from airflow_rcf.settings.model import Validation
+from airflow_rcf.settings.names import FieldOrConstant, fold
 
 _CHOICES = {
     "provider": "Client, DataScope, Lusid, Edi, TraderMade, FactSet, SIX, Bloomberg, Rimes, ICE, LSEG",
@@ -34,42 +34,44 @@ class UpsertQuote(EntitySink):
     noun = "quotes"
     newer_file_amends = True
 
-    scope: Given = setting("The quotes' scope.", also=("quoteScope",))
-    provider: Given = setting(f"One of {_CHOICES['provider']}.", Given("Client", is_field=False))
-    price_source: Given | None = setting("The provider's source, such as a venue.", None)
-    instrument_id_type: Given = setting(f"One of {_CHOICES['instrument_id_type']}.", Given(LUID, is_field=False))
-    instrument_id: Given | None = setting("By default, the LUID that the InstrumentResolver found.", None)
-    quote_type: Given = setting(f"One of {_CHOICES['quote_type']}.", Given("Price", is_field=False))
-    field: Given = setting("Such as `bid`, `mid` or `ask`.", Given("mid", is_field=False))
-    effective_at: Given | None = setting("By default, the run date.", None)
-    value: Given = setting("The price or rate.")
-    currency: Given | None = setting("The price's currency.", None)
-    unit: Given | None = setting("In place of `currency`: any other unit, such as `EUR/USD`.", None)
-    scale_factor: Given | None = setting("What the value is to be divided by, such as 100 for a bond.", None)
+    scope: FieldOrConstant = setting("The quotes' scope.", also=("quoteScope",))
+    provider: FieldOrConstant = setting(f"One of {_CHOICES['provider']}.", FieldOrConstant("Client", is_field=False))
+    price_source: FieldOrConstant | None = setting("The provider's source, such as a venue.", None)
+    instrument_id_type: FieldOrConstant = setting(
+        f"One of {_CHOICES['instrument_id_type']}.", FieldOrConstant(LUID, is_field=False)
+    )
+    instrument_id: FieldOrConstant | None = setting("By default, the LUID that the InstrumentResolver found.", None)
+    quote_type: FieldOrConstant = setting(f"One of {_CHOICES['quote_type']}.", FieldOrConstant("Price", is_field=False))
+    field: FieldOrConstant = setting("Such as `bid`, `mid` or `ask`.", FieldOrConstant("mid", is_field=False))
+    effective_at: FieldOrConstant | None = setting("By default, the run date.", None)
+    value: FieldOrConstant = setting("The price or rate.")
+    currency: FieldOrConstant | None = setting("The price's currency.", None)
+    unit: FieldOrConstant | None = setting("In place of `currency`: any other unit, such as `EUR/USD`.", None)
+    scale_factor: FieldOrConstant | None = setting("What the value is to be divided by, such as 100 for a bond.", None)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         for name, choices in _CHOICES.items():
-            given: Given = getattr(self, name)
+            given: FieldOrConstant = getattr(self, name)
             if not given.is_field and fold(given.text) not in fold(choices).split(", "):
-                reading.error(self.place(name), f'LUSID takes no quote with "{given.text}". Use one of: {choices}.')
+                validation.error(self.place(name), f'LUSID takes no quote with "{given.text}". Use one of: {choices}.')
         if self.currency and self.unit:
-            reading.error(self.place("unit"), 'Give "currency" or "unit", not both.')
+            validation.error(self.place("unit"), 'Give "currency" or "unit", not both.')
 
-    def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
+    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
         if not self.instrument_id and LUID_FIELD in hints and fold(self.instrument_id_type.text) == fold(LUID):
-            return self.model_copy(update={"instrument_id": Given(hints[LUID_FIELD], is_field=True)})
+            return self.model_copy(update={"instrument_id": FieldOrConstant(hints[LUID_FIELD], is_field=True)})
         if not self.instrument_id:
-            reading.error(self.place(), 'UpsertQuote needs "instrumentIdSource".')
+            validation.error(self.place(), 'UpsertQuote needs "instrumentIdSource".')
         return self
 
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
         assert self.instrument_id
         values = {
-            "scope": required(as_code(records[self.scope])),
-            "field": required(as_text(records[self.field])),
-            "effective_at": required(self.instants(self.effective_at, records, work)),
-            "value": required(records[self.value].number),
+            "scope": fail_if_null(as_code(records[self.scope])),
+            "field": fail_if_null(as_text(records[self.field])),
+            "effective_at": fail_if_null(self.instants(self.effective_at, records, work)),
+            "value": fail_if_null(records[self.value].number),
         }
         for name, choices in _CHOICES.items():
             lookup = Lookup(f"LUSID's list ({choices})", {choice: choice for choice in choices.split(", ")})
@@ -77,7 +79,7 @@ class UpsertQuote(EntitySink):
         # A RIC such as EUR= is no id of LUSID's own.
         id = records[self.instrument_id]
         is_ric = (values["instrument_id_type"].data == "RIC").fill_null(False)
-        values["instrument_id"] = required(choose([(is_ric, as_text(id))], as_id(id)))
+        values["instrument_id"] = fail_if_null(choose([(is_ric, as_text(id))], as_id(id)))
         texts = {"price_source": self.price_source, "currency": self.unit}
         values |= {name: as_text(records[given]) for name, given in texts.items() if given}
         values |= {"currency": as_currency(records[self.currency])} if self.currency else {}

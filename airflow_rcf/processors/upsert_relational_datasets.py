@@ -5,24 +5,24 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, Answer, Field, Shape
+from airflow_rcf.books.book import FIELD, Answer, Field, TypeDefinition
 from airflow_rcf.books.limits import Code, as_code, as_text
 from airflow_rcf.expressions.errors import complain
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import Work
 from airflow_rcf.processors.booking.entities import (
+    EntityFieldMapping,
     EntitySink,
     FieldDefinition,
-    FieldMapping,
     check_fields,
     mappings_for,
 )
-from airflow_rcf.processors.booking.sinks import required
+from airflow_rcf.processors.booking.sinks import fail_if_null
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.model import Validation
+from airflow_rcf.settings.names import FieldOrConstant
 
 _ENTITY = ("entity_scope", "identifier_scope", "identifier_type", "identifier_value")
 
@@ -40,23 +40,25 @@ class UpsertRelationalDatasets(EntitySink):
     display_name: str | None = setting("A new dataset's name. By default, its code.", None)
     description: str | None = setting("A new dataset's description. By default, its code.", None)
     column_definitions: list[FieldDefinition] = setting("A new dataset's fields.", [])
-    column_mappings: list[FieldMapping] = setting("By default, each field comes from the record's of that name.", [])
-    entity_type: Given = setting("What the points are about, such as `Portfolio` or `Instrument`.")
-    entity_scope: Given | None = setting("The scope of the entity that a point is about.", None)
-    identifier_scope: Given | None = setting("The scope of that entity's identifier.", None)
-    identifier_type: Given | None = setting("The type of that identifier.", None)
-    identifier_value: Given | None = setting("The value of that identifier.", None)
-    data_series_scope: Given | None = setting("By default, the dataset's scope.", None)
-    effective_at: Given | None = setting("By default, `effectiveAtDefault`, or else the run date.", None)
+    column_mappings: list[EntityFieldMapping] = setting(
+        "By default, each field comes from the record's of that name.", []
+    )
+    entity_type: FieldOrConstant = setting("What the points are about, such as `Portfolio` or `Instrument`.")
+    entity_scope: FieldOrConstant | None = setting("The scope of the entity that a point is about.", None)
+    identifier_scope: FieldOrConstant | None = setting("The scope of that entity's identifier.", None)
+    identifier_type: FieldOrConstant | None = setting("The type of that identifier.", None)
+    identifier_value: FieldOrConstant | None = setting("The value of that identifier.", None)
+    data_series_scope: FieldOrConstant | None = setting("By default, the dataset's scope.", None)
+    effective_at: FieldOrConstant | None = setting("By default, `effectiveAtDefault`, or else the run date.", None)
     effective_at_default: str | None = setting("The date for records that have none.", None)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_fields(reading, self.column_mappings, self.column_definitions)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_fields(validation, self.column_mappings, self.column_definitions)
         if not self.column_definitions:
-            self.require(reading, 'or "columnDefinitions"', "column_mappings")
+            self.require(validation, 'or "columnDefinitions"', "column_mappings")
         elif all(one.is_key for one in self.column_definitions):
-            reading.error(self.place("column_definitions"), "A dataset needs a column that is not a key.")
+            validation.error(self.place("column_definitions"), "A dataset needs a column that is not a key.")
 
     def reads(self) -> list[str]:
         return super().reads() + ([] if self.column_mappings else [one.name for one in self.column_definitions])
@@ -83,20 +85,22 @@ class UpsertRelationalDatasets(EntitySink):
             is_bare &= fields[name].data.is_null()
         return {
             **fields,
-            **{name: required(as_text(records[given])) for name in _ENTITY if (given := getattr(self, name))},
-            "series_scope": required(as_code(records[self.data_series_scope or Given(self.scope, is_field=False)])),
-            "entity_type": required(as_code(records[self.entity_type])),
+            **{name: fail_if_null(as_text(records[given])) for name in _ENTITY if (given := getattr(self, name))},
+            "series_scope": fail_if_null(
+                as_code(records[self.data_series_scope or FieldOrConstant(self.scope, is_field=False)])
+            ),
+            "entity_type": fail_if_null(as_code(records[self.entity_type])),
             "effective_at": self._instants(records, work).failing(complain(is_bare, "A data point needs a value.")),
         }
 
     def _instants(self, records: Records, work: Work) -> Value:
-        default = Given(self.effective_at_default, is_field=False) if self.effective_at_default else None
+        default = FieldOrConstant(self.effective_at_default, is_field=False) if self.effective_at_default else None
         instants = self.instants(self.effective_at or default, records, work)
         if self.effective_at and default:
             instants = choose(
                 [(~records[self.effective_at].is_empty, instants)], self.instants(default, records, work)
             ).failing(records[self.effective_at].errors)
-        return required(instants)
+        return fail_if_null(instants)
 
     def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
         entity = [name for name in _ENTITY if name in rows]
@@ -104,6 +108,6 @@ class UpsertRelationalDatasets(EntitySink):
 
     def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
         if work.book.dataset_fields(self.scope, self.code) is None:
-            shape = Shape(self.display_name or self.code, self.description or self.code, self._fields(work))
+            shape = TypeDefinition(self.display_name or self.code, self.description or self.code, self._fields(work))
             work.book.define_dataset(self.scope, self.code, rows["entity_type"][0], shape)
         return work.book.upsert_data_points(self.scope, self.code, rows, self._keys(work))

@@ -8,24 +8,24 @@ import polars as pl
 
 from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer
 from airflow_rcf.books.limits import as_currency, as_id, as_text
-from airflow_rcf.expressions.errors import keep, only
+from airflow_rcf.expressions.errors import errors_where, null_unless
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.processors.booking.sinks import PositionSink, required
+from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ID, LEG
-from airflow_rcf.rules.duplicate_ids import IS_CANCEL, KEY_HASH, fail_twins_of_the_lost, settle_repeats
+from airflow_rcf.rules.duplicate_ids import IS_CANCEL, KEY_HASH, fail_duplicates_of_rejected, resolve_duplicates
 from airflow_rcf.rules.superseded import remembering, skip_superseded
 from airflow_rcf.runs.receipt import LEDGER
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.model import Validation
+from airflow_rcf.settings.names import FieldOrConstant
 
 _PRICE_TYPES = ("Price", "Yield", "Spread", "CashFlowPerUnit", "CleanPrice", "DirtyPrice")
 
@@ -38,30 +38,34 @@ class UpsertTransaction(Evaluating, PositionSink):
     subject = "positions"
     replayed_by = KEY_HASH
 
-    transaction_id: Given = setting("Its id, unique in the portfolio.")
-    transaction_type: Given = setting("Its type, such as `Buy`.", also=("type",))
-    transaction_date: Given = setting("Its trade date.", also=("tradeDate",))
-    settlement_date: Given | None = setting("By default, the trade date.", None)
-    units: Given = setting("Its quantity.", also=("quantity",))
-    transaction_price: Given | None = setting("Its price.", None, also=("price",))
-    transaction_price_type: Given | None = setting(f"One of {', '.join(_PRICE_TYPES)}.", None, also=("priceType",))
-    total_consideration_amount: Given | None = setting("What settles.", None, also=("totalConsideration", "amount"))
-    total_consideration_currency: Given | None = setting(
+    transaction_id: FieldOrConstant = setting("Its id, unique in the portfolio.")
+    transaction_type: FieldOrConstant = setting("Its type, such as `Buy`.", also=("type",))
+    transaction_date: FieldOrConstant = setting("Its trade date.", also=("tradeDate",))
+    settlement_date: FieldOrConstant | None = setting("By default, the trade date.", None)
+    units: FieldOrConstant = setting("Its quantity.", also=("quantity",))
+    transaction_price: FieldOrConstant | None = setting("Its price.", None, also=("price",))
+    transaction_price_type: FieldOrConstant | None = setting(
+        f"One of {', '.join(_PRICE_TYPES)}.", None, also=("priceType",)
+    )
+    total_consideration_amount: FieldOrConstant | None = setting(
+        "What settles.", None, also=("totalConsideration", "amount")
+    )
+    total_consideration_currency: FieldOrConstant | None = setting(
         "The settlement currency. By default, the transaction currency.", None, also=("settlementCurrency", "currency")
     )
-    transaction_currency: Given | None = setting("The currency of the price.", None)
-    exchange_rate: Given | None = setting("From the transaction currency to the settlement currency.", None)
-    counterparty_id: Given | None = setting("The counterparty's id.", None, also=("counterparty",))
-    source: Given | None = setting("The source in which its type is defined.", None)
-    transaction_group_id: Given | None = setting(
+    transaction_currency: FieldOrConstant | None = setting("The currency of the price.", None)
+    exchange_rate: FieldOrConstant | None = setting("From the transaction currency to the settlement currency.", None)
+    counterparty_id: FieldOrConstant | None = setting("The counterparty's id.", None, also=("counterparty",))
+    source: FieldOrConstant | None = setting("The source in which its type is defined.", None)
+    transaction_group_id: FieldOrConstant | None = setting(
         "An id that it shares with related transactions.", None, also=("groupId",)
     )
     cancel_when: Condition | None = setting("A record that meets this cancels its id.", None)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if not (self.total_consideration_currency or self.transaction_currency):
-            reading.error(self.place(), 'UpsertTransaction needs "totalConsiderationCurrencySource".')
+            validation.error(self.place(), 'UpsertTransaction needs "totalConsiderationCurrencySource".')
 
     def demands(self) -> Demands:
         currencies = self.total_consideration_currency, self.transaction_currency
@@ -69,31 +73,35 @@ class UpsertTransaction(Evaluating, PositionSink):
         return self.position_demands(self.units, self.transaction_type, *currencies) | cancels
 
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
-        key = self.portfolio_values(records, work) | {"transaction_id": required(as_id(records[self.transaction_id]))}
+        key = self.portfolio_values(records, work) | {
+            "transaction_id": fail_if_null(as_id(records[self.transaction_id]))
+        }
         content = self._content(records, work) | self.property_values(records, work)
         is_cancel = Value(records.flags(False))
         if self.cancel_when:
             truth = self.evaluator(records, work).test(self.cancel_when)
             is_cancel = Value(truth.holds, truth.errors)
-            content = {name: replace(value, errors=only(value.errors, ~truth.holds)) for name, value in content.items()}
+            content = {
+                name: replace(value, errors=errors_where(value.errors, ~truth.holds)) for name, value in content.items()
+            }
         hashes = pl.DataFrame({name: value.data for name, value in key.items()}).hash_rows()
-        legs = Value(keep(records.frame[ID], records.frame[LEG] > 0))
+        legs = Value(null_unless(records.frame[ID], records.frame[LEG] > 0))
         return {**key, IS_CANCEL: is_cancel, **content, KEY_HASH: Value(hashes), BUNDLE: legs}
 
     def _content(self, records: Records, work: Work) -> dict[str, Value]:
-        traded = required(self.instants(self.transaction_date, records, work))
+        traded = fail_if_null(self.instants(self.transaction_date, records, work))
         currency = self.total_consideration_currency or self.transaction_currency
         assert currency
         values = {
-            "type": required(as_text(records[self.transaction_type])),
+            "type": fail_if_null(as_text(records[self.transaction_type])),
             "luid": self.luids(records, work),
             "transaction_date": traded,
             "settlement_date": traded,
-            "units": required(records[self.units].number),
-            "currency": required(as_currency(records[currency])),
+            "units": fail_if_null(records[self.units].number),
+            "currency": fail_if_null(as_currency(records[currency])),
         }
         if self.settlement_date not in (None, self.transaction_date):
-            values["settlement_date"] = required(self.instants(self.settlement_date, records, work))
+            values["settlement_date"] = fail_if_null(self.instants(self.settlement_date, records, work))
         if self.transaction_currency:
             values["transaction_currency"] = as_currency(records[self.transaction_currency])
         if self.transaction_price_type:
@@ -113,8 +121,8 @@ class UpsertTransaction(Evaluating, PositionSink):
             content = [
                 name for name in staged.rows.none.columns if not name.startswith("rcf:") and name not in TRANSACTION_KEY
             ]
-            settle_repeats(staged, content, work)
-            fail_twins_of_the_lost(staged, work)
+            resolve_duplicates(staged, content, work)
+            fail_duplicates_of_rejected(staged, work)
             staged.keep_legs_together(minds_diverted=True)
 
     def write(self, staged: Staged, work: Work) -> None:
@@ -128,15 +136,15 @@ class UpsertTransaction(Evaluating, PositionSink):
 
             def remembered(answers: Iterable[Answer]) -> Iterator[Answer]:
                 for answer in answers:
-                    if answer.verdict in ("accepted", "staged"):
+                    if answer.verdict in ("accepted", "pending"):
                         history.add(answer.rows)
                     yield answer
 
             if cancels.height:
-                count = self.settle(remembered(work.book.cancel_transactions(cancels)), work)
+                count = self.record_answers(remembered(work.book.cancel_transactions(cancels)), work)
                 work.wrote(f"Cancelled {plural(count, 'transaction')}.")
-            resumed = self.settle(remembered(self._resume(staged, cancels, work)), work)
-            count = self.settle(remembered(work.book.upsert_transactions(staged.rows, self.properties)), work)
+            resumed = self.record_answers(remembered(self._resume(staged, cancels, work)), work)
+            count = self.record_answers(remembered(work.book.upsert_transactions(staged.rows, self.properties)), work)
         if count + resumed:
             work.wrote(f"Wrote {plural(count + resumed, 'transaction')}.")
 

@@ -12,17 +12,17 @@ from pydantic import BeforeValidator
 
 from airflow_rcf.books.book import FIELD, Answer, Field
 from airflow_rcf.books.limits import Code
-from airflow_rcf.books.rows import named, spelled
+from airflow_rcf.books.rows import column_as_text, named
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
-from airflow_rcf.processors.booking.entities import EntitySink, FieldMapping
+from airflow_rcf.processors.booking.entities import EntityFieldMapping, EntitySink
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ROW
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import fold
 
 
@@ -48,7 +48,7 @@ class Workflow(Evaluating, EntitySink):
     task_definition_scope: Code = setting("The task definition's scope.")
     task_definition_code: Code = setting("The task definition's code.")
     condition: Condition | None = setting("Empty means always.", None)
-    field_mappings: list[FieldMapping] = setting("The task's fields. Each is read as its definition's type.", [])
+    field_mappings: list[EntityFieldMapping] = setting("The task's fields. Each is read as its definition's type.", [])
     skip_unknown_fields: bool = setting("Leave out the fields that the task definition lacks.", False)
     trigger: str | None = setting("A trigger to fire as each task is created.", None)
     initial_state: str | None = setting("Has no effect: LUSID's API takes none. Use `trigger`.", None)
@@ -58,16 +58,18 @@ class Workflow(Evaluating, EntitySink):
     )
     due_date_field: Code | None = setting("The task field that takes the due date.", None)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_distinct(reading, self.field_mappings, "target", "field")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_distinct(validation, self.field_mappings, "target", "field")
         lacking = {
             "initial_state": ("an initial state", 'Name the "trigger" that leads to it.'),
             "assignee": ("an assignee", 'Put it in a task field with "fieldMappings".'),
         } | ({} if self.due_date_field else {"due_date_offset": ("a due date", 'Name a task field in "dueDateField".')})
         for name, (what, advice) in lacking.items():
             if getattr(self, name):
-                reading.warn(self.place(name), f"LUSID's API has no place for {what}, so this has no effect. {advice}")
+                validation.warn(
+                    self.place(name), f"LUSID's API has no place for {what}, so this has no effect. {advice}"
+                )
 
     def prepare(self, records: Records, work: Work) -> dict[str, Value]:
         if self.condition:
@@ -76,7 +78,7 @@ class Workflow(Evaluating, EntitySink):
             records.filter_out(truth.fails)
         fields = work.once(Field, lambda: work.book.task_fields(self.task_definition_scope, self.task_definition_code))
         mappings = self.field_mappings
-        if self.skip_unknown_fields and not work.run.site.local_folder:  # a local book takes any field
+        if self.skip_unknown_fields and not work.run.environment.local_folder:  # a local book takes any field
             mappings = [one for one in mappings if fold(one.target) in {fold(field.name) for field in fields}]
         values = self.field_values(mappings, fields or [Field(one.target) for one in mappings], records, work)
         if self.due_date_field:
@@ -91,7 +93,7 @@ class Workflow(Evaluating, EntitySink):
     def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
         """A task is known by its run date and its fields, not its line: a file may be sent again in another order."""
         origin = [work.run.dataflow_id, work.step.key, str(work.run.start.dates.run_date)]
-        texts = [spelled(rows, name) for name in sorted(named(rows, FIELD).values())]
+        texts = [column_as_text(rows, name) for name in sorted(named(rows, FIELD).values())]
         repeat = pl.int_range(pl.len()).over(texts) if texts else pl.int_range(pl.len())
         facts = (json.dumps([*origin, *row]).encode() for row in rows.select(repeat, *texts).iter_rows())
         ids = pl.Series("correlation_id", [f"rcf-{hashlib.sha256(each).hexdigest()[:32]}" for each in facts])

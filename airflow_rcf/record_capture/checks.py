@@ -8,7 +8,7 @@ from pydantic import PlainValidator
 from airflow_rcf.expressions.syntax import Node, parse
 from airflow_rcf.record_capture.section import Section
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.tokens import SAMPLE_TOKENS
 
 Test = str | bool
@@ -52,10 +52,10 @@ class Check(Section):
         "The first that holds gives the result. If none does, the row fails.", published=True, min_length=1
     )
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         for before, verdict in zip(self.logical_expressions, self.logical_expressions[1:], strict=False):
             if before.condition is None:
-                reading.warn(verdict.place(), "This is never reached: the empty condition above it always holds.")
+                validation.warn(verdict.place(), "This is never reached: the empty condition above it always holds.")
 
     def gives(self, *results: str) -> Test:
         """Tries the conditions in their order, so that one may guard the next."""

@@ -16,16 +16,16 @@ from airflow_rcf.record_capture.task import Load, Task
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import DefinitionError, Place
 from airflow_rcf.settings.keys import keys_of
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold_key
 
 
-def compile_instance(raw: Placed, documents: Documents, reading: Reading) -> Placed:
+def compile_instance(raw: Placed, documents: Documents, validation: Validation) -> Placed:
     """The equivalent dataflow definition. Raises a `DefinitionError` with everything that is wrong."""
-    _, raw_details = read_instance(raw, reading, raw.place)
-    details = CaptureDetails.load(raw_details, reading, raw.place)
-    tasks = _Feed(details, documents, reading).tasks() if details else []
-    reading.finish()
+    _, raw_details = read_instance(raw, validation, raw.place)
+    details = CaptureDetails.load(raw_details, validation, raw.place)
+    tasks = _Feed(details, documents, validation).tasks() if details else []
+    validation.finish()
     assert details
     own = keys_of(CaptureDetails).keys() - keys_of(RunSettings).keys() | {"rowlimit"}
     inner = {key: value for key, value in raw_details.items() if fold_key(key) not in own}
@@ -37,31 +37,31 @@ def compile_instance(raw: Placed, documents: Documents, reading: Reading) -> Pla
 
 
 class _Feed:
-    def __init__(self, details: CaptureDetails, documents: Documents, reading: Reading) -> None:
-        self._details, self._documents, self._reading = details, documents, reading
+    def __init__(self, details: CaptureDetails, documents: Documents, validation: Validation) -> None:
+        self._details, self._documents, self._validation = details, documents, validation
         self._control = details.control_filename.lstrip("/")
 
     def tasks(self) -> list[Task]:
         place = self._details.place("control_filename")
         raw = self._read(self._control, place)
-        specs = [] if raw is None else read_specs(raw, self._reading, self._top(self._control))
+        specs = [] if raw is None else read_specs(raw, self._validation, self._top(self._control))
         is_pooled = sum("Holdings" in spec.import_types for spec in specs) > 1
         tasks = [Task(spec.file_reference, spec, spec.max_ingestion_failures) for spec in specs]
         all_lots = [
             lots for spec, task in zip(specs, tasks, strict=True) if (lots := self._fill(task, spec, is_pooled))
         ]
         if specs and not any(task.processors or spec.import_types for spec, task in zip(specs, tasks, strict=True)):
-            self._reading.error(specs[0].place(), "No file spec has anything to fetch or import.")
-        return [task for task in tasks if task.processors] + pooled(all_lots, self._reading)
+            self._validation.error(specs[0].place(), "No file spec has anything to fetch or import.")
+        return [task for task in tasks if task.processors] + pooled(all_lots, self._validation)
 
     def _fill(self, task: Task, spec: FileControlSpec, is_pooled: bool) -> Lots | None:
-        fetch = Fetch(spec, self._details, self._reading)
+        fetch = Fetch(spec, self._details, self._validation)
         if not spec.import_types and fetch.makes_copy:
             fetch.copy(task)
         elif not spec.import_types:
-            self._reading.warn(spec.place(), f'"{task.name}" does nothing: it is in Drive, and has no ImportTypes.')
+            self._validation.warn(spec.place(), f'"{task.name}" does nothing: it is in Drive, and has no ImportTypes.')
         elif mapping := self._mapping(spec):
-            imports, flow = Imports(Load(spec, mapping, task), self._reading), fetch.read(task, mapping)
+            imports, flow = Imports(Load(spec, mapping, task), self._validation), fetch.read(task, mapping)
             return imports.compile(flow, is_pooled) if imports.is_sound() else None
         return None
 
@@ -70,15 +70,15 @@ class _Feed:
             return None
         name = posixpath.join(posixpath.dirname(self._control), spec.mapping_file.lstrip("/"))
         raw = self._read(name, spec.place("mapping_file"))
-        return None if raw is None else Mapping.read(raw, self._reading, self._top(name))
+        return None if raw is None else Mapping.read(raw, self._validation, self._top(name))
 
     def _read(self, name: str, asked_at: Place) -> Any:
         """None if it cannot be read, so that the faults of the other files are found too."""
         try:
             if (raw := self._documents.read(name, asked_at)) is None:
-                self._reading.error(self._top(name), "This file holds nothing.")
+                self._validation.error(self._top(name), "This file holds nothing.")
         except DefinitionError as error:
-            self._reading.diagnostics += error.diagnostics
+            self._validation.diagnostics += error.diagnostics
             return None
         return raw
 

@@ -7,7 +7,7 @@ from airflow_rcf.definition.documents import member
 from airflow_rcf.record_capture.section import RootedPath, Section, Template, check_unique
 from airflow_rcf.settings.errors import Place
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
 
 ImportType = Literal[
@@ -75,26 +75,28 @@ class FileControlSpec(Section):
     def is_from_api(self) -> bool:
         return self.api_retrieval_type != "None"
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.import_types:
-            self.require(reading, "for its ImportTypes", "mapping_file")
+            self.require(validation, "for its ImportTypes", "mapping_file")
         if self.workflow_task_scope or self.workflow_task_code:
-            self.require(reading, "to raise tasks", "workflow_task_scope", "workflow_task_code")
+            self.require(validation, "to raise tasks", "workflow_task_scope", "workflow_task_code")
         if self.is_from_api:
-            self._check_api(reading)
+            self._check_api(validation)
         else:
-            self.require(reading, "to find its file", "file_name_mask")
-            self.warn_of_no_effect(reading, "ApiRetrievalType is None", "report_path", "report_filter")
+            self.require(validation, "to find its file", "file_name_mask")
+            self.warn_of_no_effect(validation, "ApiRetrievalType is None", "report_path", "report_filter")
         if self.sftp_source_folder and not (self.sftp_server or self.is_from_api):
-            self.require(reading, "for its SftpSourceFolder", "sftp_server")
+            self.require(validation, "for its SftpSourceFolder", "sftp_server")
 
-    def _check_api(self, reading: Reading) -> None:
-        self.require(reading, f"for {self.api_retrieval_type}", "report_path")
+    def _check_api(self, validation: Validation) -> None:
+        self.require(validation, f"for {self.api_retrieval_type}", "report_path")
         self.warn_of_no_effect(
-            reading, "the file comes from the API", "sftp_server", "sftp_source_folder", "file_availability_marker"
+            validation, "the file comes from the API", "sftp_server", "sftp_source_folder", "file_availability_marker"
         )
         if (self.report_path or "").lower().startswith(("http://", "https://")):
-            reading.error(self.place("report_path"), '"ReportPath" is only a path. The connection gives the base URL.')
+            validation.error(
+                self.place("report_path"), '"ReportPath" is only a path. The connection gives the base URL.'
+            )
 
 
 class ControlFile(Section):
@@ -105,12 +107,12 @@ class ControlFile(Section):
     file_specs: list[Any] = setting("Its files, loaded in this order.", published=True, min_length=1)
 
 
-def read_specs(raw: Any, reading: Reading, place: Place) -> list[FileControlSpec]:
+def read_specs(raw: Any, validation: Validation, place: Place) -> list[FileControlSpec]:
     """Those that could be read."""
     if member(raw, "fileSpecs") is not None:
-        raw = control.file_specs if (control := ControlFile.load(raw, reading, place)) else []
+        raw = control.file_specs if (control := ControlFile.load(raw, validation, place)) else []
     elif raw == []:
-        reading.error(place, "The control file has no file spec.")
-    loaded = (FileControlSpec.load(one, reading, place) for one in (raw if isinstance(raw, list) else [raw]))
-    check_unique(reading, specs := [spec for spec in loaded if spec], "file_reference")
+        validation.error(place, "The control file has no file spec.")
+    loaded = (FileControlSpec.load(one, validation, place) for one in (raw if isinstance(raw, list) else [raw]))
+    check_unique(validation, specs := [spec for spec in loaded if spec], "file_reference")
     return specs

@@ -13,14 +13,14 @@ from airflow_rcf.record_capture.control import FileControlSpec
 from airflow_rcf.record_capture.instance import CaptureDetails
 from airflow_rcf.record_capture.mapping import Mapping
 from airflow_rcf.record_capture.task import Config, Task, placed
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import slug
 from airflow_rcf.settings.tokens import SAMPLE_TOKENS
 
 
 class Fetch:
-    def __init__(self, spec: FileControlSpec, details: CaptureDetails, reading: Reading) -> None:
-        self._spec, self._details, self._reading = spec, details, reading
+    def __init__(self, spec: FileControlSpec, details: CaptureDetails, validation: Validation) -> None:
+        self._spec, self._details, self._validation = spec, details, validation
         self._folder = posixpath.normpath(_joined(details.drive_root_folder, spec.drive_subfolder))
 
     @property
@@ -54,7 +54,7 @@ class Fetch:
         servers = self._details.sftp_connections
         if spec.sftp_server > len(servers):
             why = f'The instance\'s "sftpConnections" lists {len(servers) or "none"}'
-            self._reading.error(spec.place("sftp_server"), f"There is no SftpServer {spec.sftp_server}. {why}.")
+            self._validation.error(spec.place("sftp_server"), f"There is no SftpServer {spec.sftp_server}. {why}.")
         path = posixpath.join(spec.sftp_source_folder or "", (spec.file_name_mask or "").lstrip("/"))
         return "Sftp", {
             "connectionId": "".join(servers[spec.sftp_server - 1 : spec.sftp_server]),
@@ -65,7 +65,7 @@ class Fetch:
     def _report(self) -> Config:
         spec, connection = self._spec, self._details.api_connection
         if not connection:
-            self._reading.error(spec.place("api_retrieval_type"), 'The instance needs "apiConnection" for this API.')
+            self._validation.error(spec.place("api_retrieval_type"), 'The instance needs "apiConnection" for this API.')
         path, query = spec.report_path or "", spec.report_filter.lstrip("?&")
         return {"connectionId": connection or "none", "path": f"{path}{'?&'['?' in path]}{query}" if query else path}
 
@@ -75,7 +75,7 @@ class Fetch:
         if spec.is_from_api:
             name = name or re.sub(r"[*?]", "", spec.file_name_mask or f"{spec.file_reference}.csv")
         elif name and (why := self._against_renaming(name)):
-            spec.warn_of_no_effect(self._reading, why, "rename_as")
+            spec.warn_of_no_effect(self._validation, why, "rename_as")
             name = None
         return {"type": "Drive", "path": _joined(self._folder, name or "")} if name or self._is_remote else None
 
@@ -99,7 +99,7 @@ class Fetch:
             "footerRows": mapping.footer_rows,
         }
         if parser == "FixedWidth":
-            mapping.require(self._reading, "for FixedWidthReader", "fixed_width_row_specs")
+            mapping.require(self._validation, "for FixedWidthReader", "fixed_width_row_specs")
             return config | {"fixedWidthRowSpecs": mapping.written("FixedWidthRowSpecs")}
         if parser == "Excel" and (excel := mapping.excel_spec):
             config |= {"sheetName": excel.sheet_name, "headerRow": excel.header_row_number}

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from airflow_rcf.record_capture.load_controls import HoldingsLoadControl, Property, check_alike
+from airflow_rcf.record_capture.load_controls import HoldingsLoadControl, PropertySpec, check_alike
 from airflow_rcf.record_capture.task import Config, Load, Task, property_mapping
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
 _UNDATED = "Holding is undated"
 _VALUES = {
@@ -43,7 +43,7 @@ class Lots:
         return None in scopes or len(scopes) == 1
 
 
-def pooled(all_lots: list[Lots], reading: Reading) -> list[Task]:
+def pooled(all_lots: list[Lots], validation: Validation) -> list[Task]:
     """A task for each write. There is more than one only for portfolio scopes that are loaded in different ways."""
     pools: dict[object, list[Lots]] = {}
     for at, lots in enumerate(all_lots):
@@ -51,20 +51,20 @@ def pooled(all_lots: list[Lots], reading: Reading) -> list[Task]:
         for other in (other for other in all_lots[:at] if other.manner != lots.manner and other.may_meet(lots)):
             both = f'"{other.load.task.name}" and "{lots.load.task.name}"'
             why = "so they need the same Mode and CutLabel, or each a PortfolioScope of its own"
-            reading.error(lots.load.spec.place(), f"The holdings of {both} are written as one, {why}.")
+            validation.error(lots.load.spec.place(), f"The holdings of {both} are written as one, {why}.")
     names = ("pooled holdings" + f" {at}" * (len(pools) > 1) for at in range(1, len(pools) + 1))
-    return [_task(name, pool, reading) for name, pool in zip(names, pools.values(), strict=True)]
+    return [_task(name, pool, validation) for name, pool in zip(names, pools.values(), strict=True)]
 
 
-def _task(name: str, pool: list[Lots], reading: Reading) -> Task:
+def _task(name: str, pool: list[Lots], validation: Validation) -> Task:
     first = pool[0]
     values = [key for key, name in _VALUES.items() if any(getattr(lots.control, name) for lots in pool)]
     keys = dict.fromkeys(one.lusid_property_name for lots in pool for one in lots.control.sub_holding_keys)
-    variants: dict[str, list[Property]] = {}
+    variants: dict[str, list[PropertySpec]] = {}
     for property in (one for lots in pool for one in lots.control.properties):
         variants.setdefault(property.lusid_property_name, []).append(property)
     for alike in variants.values():
-        check_alike(alike, reading)
+        check_alike(alike, validation)
     config: Config = {
         "mode": first.control.mode,
         **{f"{key}Source": _pooled_name(key) for key in values},
@@ -92,7 +92,7 @@ def _pooled_name(key: str) -> str:
     return {"effectiveAt": "Holding date", "units": "Holding quantity"}.get(key, f"Holding {key}")
 
 
-def _pooled_property(key: str, alike: list[Property]) -> Config:
+def _pooled_property(key: str, alike: list[PropertySpec]) -> Config:
     starts, ends = any(one.effective_from_name for one in alike), any(one.effective_until_name for one in alike)
     dates = {"effectiveFromSource": f"{key} from" if starts else None}
     dates |= {"effectiveUntilSource": f"{key} until" if ends else None}

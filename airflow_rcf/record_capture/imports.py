@@ -8,7 +8,7 @@ from airflow_rcf.processors.dq_check import ERRORS_FIELD
 from airflow_rcf.record_capture import entities, portfolios
 from airflow_rcf.record_capture.checks import failing_rules
 from airflow_rcf.record_capture.holdings import Lots, give_pooled_names
-from airflow_rcf.record_capture.instruments import Instruments
+from airflow_rcf.record_capture.instruments import InstrumentSteps
 from airflow_rcf.record_capture.load_controls import (
     FundLoadControl,
     HoldingsLoadControl,
@@ -16,12 +16,12 @@ from airflow_rcf.record_capture.load_controls import (
     TransactionsLoadControl,
 )
 from airflow_rcf.record_capture.task import Config, Load, property_mapping
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
 
 class Imports:
-    def __init__(self, load: Load, reading: Reading) -> None:
-        self._load, self._reading, self._mapping = load, reading, load.mapping
+    def __init__(self, load: Load, validation: Validation) -> None:
+        self._load, self._validation, self._mapping = load, validation, load.mapping
         self._controls = {
             type: getattr(load.mapping, to_snake(f"{type}LoadControl")) for type in load.spec.import_types
         }
@@ -34,8 +34,10 @@ class Imports:
             if type in self._controls and not self._mapping.instruments_load_control:
                 needs.setdefault("Instruments", f"{type}, to say how an instrument is identified")
         for type, why in needs.items():
-            self._reading.error(spec.place("import_types"), f'{spec.mapping_file} needs "{type}LoadControl" for {why}.')
-        self._mapping.check_names(spec, self._reading, [ERRORS_FIELD])
+            self._validation.error(
+                spec.place("import_types"), f'{spec.mapping_file} needs "{type}LoadControl" for {why}.'
+            )
+        self._mapping.check_names(spec, self._validation, [ERRORS_FIELD])
         return not needs
 
     def compile(self, flow: str, is_pooled: bool) -> Lots | None:
@@ -49,7 +51,7 @@ class Imports:
         ours = portfolios.screen(load, "Rows", rows, *self._funds) if upserts or others else rows
         if upserts:
             codes = dict.fromkeys(fund.fund_code_source_name for fund in self._funds if not fund.filter)
-            self._instruments.upsert(ours, list(codes), self._reading)
+            self._instruments.upsert(ours, list(codes), self._validation)
         if "Portfolios" in controls:
             self._portfolios(rows, controls["Portfolios"])
         lots = self._holdings(rows, controls["Holdings"], is_pooled) if "Holdings" in controls else None
@@ -66,9 +68,9 @@ class Imports:
         return [control for control in self._controls.values() if isinstance(control, FundLoadControl)]
 
     @property
-    def _instruments(self) -> Instruments:
+    def _instruments(self) -> InstrumentSteps:
         assert self._mapping.instruments_load_control
-        return Instruments(self._load, self._mapping.instruments_load_control)
+        return InstrumentSteps(self._load, self._mapping.instruments_load_control)
 
     def _map(self, flow: str) -> str:
         mapping = self._mapping
@@ -97,7 +99,7 @@ class Imports:
 
     def _portfolios(self, flow: str, control: PortfoliosLoadControl) -> None:
         load, name = self._load, "Portfolios"
-        control.require(self._reading, "to have something to write", "properties")
+        control.require(self._validation, "to have something to write", "properties")
         flow = load.aggregate(name, load.filter(name, flow, control), control)
         flow, properties = portfolios.resolve(load, name, flow, control), map(property_mapping, control.properties)
         load.write("UpsertPortfolioProperties", name, flow, control, propertyMappings=list(properties))

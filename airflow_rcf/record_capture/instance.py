@@ -6,7 +6,7 @@ from typing import Any
 from airflow_rcf.definition.entries import RunSettings
 from airflow_rcf.record_capture.section import RootedPath
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold_key
 
 DATAFLOW, RECORD_CAPTURE = "integration-dataflow", "record-capture-framework"
@@ -35,14 +35,14 @@ class CaptureDetails(RunSettings):
         parts = (re.split(r"[:=]|$", item, maxsplit=1) for item in items if item.strip())
         return [(name.strip(), value.strip()) for name, value in parts]
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         place = self.place("additional_parameters")
         for name, value in self._parameters:
             if fold_key(name) != "rowlimit":
-                reading.error(place, f'There is no additional parameter "{name}". The only one is row_limit.')
+                validation.error(place, f'There is no additional parameter "{name}". The only one is row_limit.')
             elif not re.fullmatch("[1-9][0-9]{0,17}", value):
-                reading.error(place, f'row_limit cannot be "{value}". Write it like row_limit:20.')
+                validation.error(place, f'row_limit cannot be "{value}". Write it like row_limit:20.')
 
     @property
     def rows_wanted(self) -> int | None:

@@ -7,15 +7,15 @@ from pydantic.alias_generators import to_snake
 
 from airflow_rcf.books.limits import CURRENCY, LUID, UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.record_capture.load_controls import (
-    Identifier,
+    IdentifierSpec,
     InstrumentDefControl,
     InstrumentsLoadControl,
-    Property,
+    PropertySpec,
     check_alike,
 )
 from airflow_rcf.record_capture.task import Config, Load, placed, property_mapping
 from airflow_rcf.settings.document import Placed
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 
 _REFRESH = "Instrument/LUSIDConfig-Bloomberg-DLPerSecurity/RefreshReferenceData"
 _MATCHED_BY = "Matched by"
@@ -32,14 +32,14 @@ _PROPERTY_SOURCES = {
 }
 
 
-class Instruments:
+class InstrumentSteps:
     def __init__(self, load: Load, control: InstrumentsLoadControl) -> None:
         self._load, self._control = load, control
         self._identifiers = sorted(map(self._as_meant, control.identifiers), key=lambda one: not one.is_unique)
         self._definitions = control.instrument_def_controls
         self._selector = control.instrument_type_selector_source_name
 
-    def _as_meant(self, identifier: Identifier) -> Identifier:
+    def _as_meant(self, identifier: IdentifierSpec) -> IdentifierSpec:
         """A source that makes cash of any row is tried as `Currency` is, or an unknown security would become cash."""
         source = self._load.mapping.source(identifier.identifier_value_source_name)
         is_cash = source and source.is_currency_identifier and not source.logical_expressions
@@ -97,16 +97,16 @@ class Instruments:
     def _updates(self) -> bool:
         return any(self._control.property_lists()) or self._load.spec.import_types == ["Instruments"]
 
-    def upsert(self, flow: str, needed: list[str], reading: Reading) -> None:
+    def upsert(self, flow: str, needed: list[str], validation: Validation) -> None:
         """A row that leaves any of `needed` empty fails in a later import, so it creates nothing."""
         load, control = self._load, self._control
         flow = load.aggregate("Instruments", load.filter("Instruments", flow, control), control)
-        matched, properties = self._match("Instruments", flow), list(self._properties(reading))
+        matched, properties = self._match("Instruments", flow), list(self._properties(validation))
         if control.create_missing_instruments:
             new = f"{matched}.unresolved"
             if is_sound := " and ".join(f"[{name}] exists" for name in needed):
                 new = load.add("Filter", "Instruments-new", new, control, keepWhen=is_sound)
-            self._create(new, properties, reading)
+            self._create(new, properties, validation)
         if self._updates:
             by_luid = [{"type": LUID, "source": LUID}]
             config = {"identifierMappings": by_luid, "propertyMappings": properties}
@@ -114,18 +114,18 @@ class Instruments:
                 "UpsertInstrument", "Instruments-update", self._verify("Instruments", matched), control, **config
             )
 
-    def _create(self, flow: str, properties: list[Placed], reading: Reading) -> None:
+    def _create(self, flow: str, properties: list[Placed], validation: Validation) -> None:
         load, control = self._load, self._control
         creatable = [one for one in self._definitions if one.created_as]
         is_bare = not (self._definitions or self._selector)
         if is_bare:
             why = "With no InstrumentDefControls, a new instrument is named by its identifier"
-            reading.warn(control.place("create_missing_instruments"), f"{why}, and has no type or currency.")
+            validation.warn(control.place("create_missing_instruments"), f"{why}, and has no type or currency.")
         elif not creatable:
             why = "CreateMissingInstruments needs an InstrumentDefControl for Equity or SimpleInstrument"
-            reading.warn(control.place("create_missing_instruments"), f"{why}, so a new instrument fails its row.")
+            validation.warn(control.place("create_missing_instruments"), f"{why}, so a new instrument fails its row.")
         for one in creatable:
-            one.require(reading, "to create an instrument", "instrument_name_source_name")
+            one.require(validation, "to create an instrument", "instrument_name_source_name")
         config: Config = {
             f"{key}Source": self._chosen(
                 f"Instrument {to_snake(key).replace('_', ' ')}", [(one, getattr(one, name)) for one in creatable]
@@ -175,11 +175,11 @@ class Instruments:
             cases.append({"condition": self._is(one) if one else "", "result": result})
         return self._load.derive(name, self._control, logicalExpressions=cases)
 
-    def _properties(self, reading: Reading) -> Iterator[Placed]:
+    def _properties(self, validation: Validation) -> Iterator[Placed]:
         """A type's own property takes the place of a common one."""
         owners: list[Any] = [*self._definitions, None]
         lists = [*(one.properties for one in self._definitions), self._control.common_properties]
-        variants: dict[str, dict[int, Property]] = {}
+        variants: dict[str, dict[int, PropertySpec]] = {}
         for at, properties in enumerate(lists):
             for property in properties:
                 variants.setdefault(property.lusid_property_name, {})[at] = property
@@ -188,7 +188,7 @@ class Instruments:
             if not self._selector:
                 yield property_mapping(first)
                 continue
-            check_alike(list(own.values()), reading, "date_formats")
+            check_alike(list(own.values()), validation, "date_formats")
             sources = {
                 setting: self._chosen(
                     f"{key} {setting}",

@@ -11,11 +11,11 @@ from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.record_capture.checks import Check, WrittenCondition
 from airflow_rcf.record_capture.section import Section, check_unique
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
 
 
-class Property(Section):
+class PropertySpec(Section):
     """A property to write. An empty value leaves it unset."""
 
     label = "A property"
@@ -40,7 +40,7 @@ class Aggregator(Section):
     sum_value_sources: list[FieldName] = setting("These are added up.", [], published=True)
 
 
-class Identifier(Section):
+class IdentifierSpec(Section):
     """One way to name an entity. An empty value is left out."""
 
     label = "An identifier"
@@ -52,7 +52,7 @@ class Identifier(Section):
     )
 
 
-class InstrumentIdentifier(Identifier):
+class InstrumentIdentifier(IdentifierSpec):
     """One way to name an instrument. An empty value is left out."""
 
     label = "An identifier"
@@ -74,18 +74,18 @@ class LoadControl(Section):
     def amount_sources(self) -> list[str]:
         return [source for amount in self.amounts if (source := getattr(self, amount))]
 
-    def property_lists(self) -> Iterator[list[Property]]:
+    def property_lists(self) -> Iterator[list[PropertySpec]]:
         yield getattr(self, "properties", [])
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         for properties in self.property_lists():
-            self._check_properties(reading, properties, f"{self.domain}/")
+            self._check_properties(validation, properties, f"{self.domain}/")
 
     @staticmethod
-    def _check_properties(reading: Reading, properties: list[Property], start: str) -> None:
-        check_unique(reading, properties, "lusid_property_name")
+    def _check_properties(validation: Validation, properties: list[PropertySpec], start: str) -> None:
+        check_unique(validation, properties, "lusid_property_name")
         for one in (one for one in properties if not one.lusid_property_name.startswith(start)):
-            reading.error(one.place("lusid_property_name"), f'Here a LusidPropertyName begins "{start}".')
+            validation.error(one.place("lusid_property_name"), f'Here a LusidPropertyName begins "{start}".')
 
 
 class InstrumentDefControl(Section):
@@ -100,7 +100,7 @@ class InstrumentDefControl(Section):
     simple_instrument_type_source_name: FieldName | None = setting(
         "What kind of `SimpleInstrument` it is.", None, published=True
     )
-    properties: list[Property] = setting("For this type alone.", [], published=True)
+    properties: list[PropertySpec] = setting("For this type alone.", [], published=True)
 
     @property
     def created_as(self) -> str | None:
@@ -119,7 +119,7 @@ class InstrumentsLoadControl(LoadControl):
         "Picks one of the `InstrumentDefControls` by its type.", None, published=True
     )
     instrument_def_controls: list[InstrumentDefControl] = setting("One for each type.", [], published=True)
-    common_properties: list[Property] = setting("For every type.", [], published=True)
+    common_properties: list[PropertySpec] = setting("For every type.", [], published=True)
     underlying_instrument_handling_source_name: str | None = setting(
         "Has no effect: its meaning is not published.", None, published=True
     )
@@ -127,18 +127,20 @@ class InstrumentsLoadControl(LoadControl):
         "Has no effect: its meaning is not published.", None, published=True
     )
 
-    def property_lists(self) -> Iterator[list[Property]]:
+    def property_lists(self) -> Iterator[list[PropertySpec]]:
         yield self.common_properties
         yield from (one.properties for one in self.instrument_def_controls)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_unique(reading, self.identifiers, "identifier_type")
-        check_unique(reading, self.instrument_def_controls, "instrument_type")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_unique(validation, self.identifiers, "identifier_type")
+        check_unique(validation, self.instrument_def_controls, "instrument_type")
         unpublished = ("underlying_instrument_handling_source_name", "bloomberg_data_refresh_source_name")
-        self.warn_of_no_effect(reading, "its meaning is not published", *unpublished)
+        self.warn_of_no_effect(validation, "its meaning is not published", *unpublished)
         if self.instrument_def_controls[1:]:
-            self.require(reading, "to choose among its InstrumentDefControls", "instrument_type_selector_source_name")
+            self.require(
+                validation, "to choose among its InstrumentDefControls", "instrument_type_selector_source_name"
+            )
 
 
 class FundLoadControl(LoadControl):
@@ -146,7 +148,7 @@ class FundLoadControl(LoadControl):
     """The `Portfolio/rcf-config` property that must be true, as well as `IsIncluded`."""
 
     fund_code_source_name: FieldName = setting("The code that portfolios have as `LinkedFundCode`.", published=True)
-    properties: list[Property] = setting("Properties to write.", [], published=True)
+    properties: list[PropertySpec] = setting("Properties to write.", [], published=True)
 
 
 class PortfoliosLoadControl(FundLoadControl):
@@ -168,15 +170,15 @@ class HoldingsLoadControl(FundLoadControl):
     currency_source_name: FieldName | None = setting("The currency of its cost.", None, published=True)
     cost_source_name: FieldName | None = setting("Its total cost.", None, published=True)
     taxlot_price_source_name: FieldName | None = setting("Its purchase price.", None, published=True)
-    sub_holding_keys: list[Property] = setting("Transaction properties that split a holding.", [], published=True)
+    sub_holding_keys: list[PropertySpec] = setting("Transaction properties that split a holding.", [], published=True)
     expect_all_portfolios: bool = setting("A linked portfolio that no row mentions is an error.", False)
     max_zeroed_percent: Decimal | None = setting(
         "Hold a portfolio back if a Set would zero more than this share of its holdings.", None, ge=0, le=100
     )
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        self._check_properties(reading, self.sub_holding_keys, "Transaction/")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        self._check_properties(validation, self.sub_holding_keys, "Transaction/")
 
 
 class TransactionsLoadControl(FundLoadControl):
@@ -218,15 +220,15 @@ class LegalEntitiesLoadControl(LoadControl):
 
     display_name_source_name: FieldName = setting("Its name.", published=True)
     description_source_name: FieldName | None = setting("Its description.", None, published=True)
-    identifiers: list[Identifier] = setting("A row needs one of them.", published=True, min_length=1)
-    properties: list[Property] = setting("Properties to write.", [], published=True)
+    identifiers: list[IdentifierSpec] = setting("A row needs one of them.", published=True, min_length=1)
+    properties: list[PropertySpec] = setting("Properties to write.", [], published=True)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_unique(reading, self.identifiers, "identifier_type")
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_unique(validation, self.identifiers, "identifier_type")
         for one in self.identifiers:
             if not re.fullmatch(r"LegalEntity/[\w-]+/[\w-]+", one.identifier_type):
-                reading.error(one.place("identifier_type"), 'Write this IdentifierType as "LegalEntity/scope/code".')
+                validation.error(one.place("identifier_type"), 'Write this IdentifierType as "LegalEntity/scope/code".')
 
 
 class RelationalDatasetsLoadControl(LoadControl):
@@ -239,16 +241,16 @@ class RelationalDatasetsLoadControl(LoadControl):
     entity_identifier_scope_source_name: FieldName | None = setting(
         "The scope of that entity's identifier.", None, published=True
     )
-    identifiers: list[Identifier] = setting("The first that is filled names the entity.", [], published=True)
+    identifiers: list[IdentifierSpec] = setting("The first that is filled names the entity.", [], published=True)
     effective_at_source_name: FieldName | None = setting("By default, the run date.", None, published=True)
     value_fields_map: dict[str, FieldName] = setting("Each value field and its source.", published=True, min_length=1)
     meta_data_fields_map: dict[str, FieldName] = setting("Each metadata field and its source.", {}, published=True)
 
 
-def check_alike(properties: list[Property], reading: Reading, *also: str) -> None:
+def check_alike(properties: list[PropertySpec], validation: Validation, *also: str) -> None:
     """For one key that is mapped in several places, and written as one."""
 
-    def kind(one: Property) -> list[object]:
+    def kind(one: PropertySpec) -> list[object]:
         is_dated = bool(one.effective_from_name or one.effective_until_name)
         is_perpetual = not is_dated if one.is_perpetual is None else one.is_perpetual
         dated = [bool(one.effective_from_name), *(getattr(one, name) for name in also)]
@@ -256,4 +258,4 @@ def check_alike(properties: list[Property], reading: Reading, *also: str) -> Non
 
     for one in (one for one in properties if kind(one) != kind(properties[0])):
         why = f"has another type or other date settings at {properties[0].place()}. Make them agree"
-        reading.error(one.place(), f"{one.lusid_property_name} {why}.")
+        validation.error(one.place(), f"{one.lusid_property_name} {why}.")

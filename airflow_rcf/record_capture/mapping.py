@@ -18,7 +18,7 @@ from airflow_rcf.record_capture.checks import Check
 from airflow_rcf.record_capture.section import Section, check_unique, names_read
 from airflow_rcf.settings.errors import Place, suggest
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, fold
 
 
@@ -80,8 +80,8 @@ class Mapping(Section):
     _raw: Any = PrivateAttr(None)
 
     @classmethod
-    def read(cls, raw: Any, reading: Reading, place: Place) -> Self | None:
-        if mapping := cls.load(raw, reading, place):
+    def read(cls, raw: Any, validation: Validation, place: Place) -> Self | None:
+        if mapping := cls.load(raw, validation, place):
             mapping._raw = raw
         return mapping
 
@@ -119,24 +119,24 @@ class Mapping(Section):
         source = self.source(name)
         return {**dict(source), "name": None} if source else fold(name)
 
-    def check(self, reading: Reading) -> None:
-        check_unique(reading, self.column_specs, "column_reference")
-        check_maps(self.value_maps, self, reading)
-        ValueSources(self._sources).check(reading, self._columns)
-        self.check_names(self, reading)
+    def check(self, validation: Validation) -> None:
+        check_unique(validation, self.column_specs, "column_reference")
+        check_maps(self.value_maps, self, validation)
+        ValueSources(self._sources).check(validation, self._columns)
+        self.check_names(self, validation)
         for source in self._sources:
-            self._advise(source, reading)
+            self._advise(source, validation)
         for control in (value for _, value in self if isinstance(value, controls.LoadControl)):
-            self._warn_of_unsummed(control, reading)
+            self._warn_of_unsummed(control, validation)
 
-    def _warn_of_unsummed(self, control: controls.LoadControl, reading: Reading) -> None:
+    def _warn_of_unsummed(self, control: controls.LoadControl, validation: Validation) -> None:
         if aggregator := control.aggregator:
             named = set(map(fold, [*aggregator.key_value_sources, *self.sums(control)]))
             for source in (source for source in control.amount_sources if fold(source) not in named):
                 why = "so rows that are combined may fail. Add it to SumValueSources, or to KeyValueSources"
-                reading.warn(aggregator.place("sum_value_sources"), f"{source} is not added up, {why}.")
+                validation.warn(aggregator.place("sum_value_sources"), f"{source} is not added up, {why}.")
 
-    def check_names(self, settings: Settings, reading: Reading, others: Sequence[str] = ()) -> None:
+    def check_names(self, settings: Settings, validation: Validation, others: Sequence[str] = ()) -> None:
         """Every column and value source that `settings` name is defined here, or among the `others`."""
         sources = [source.name for source in self._sources]
         known = {fold(name) for name in (*sources, *self._columns, *others)}
@@ -145,14 +145,14 @@ class Mapping(Section):
                 noun, names = (
                     ("column reference", self._columns) if key == "column_references" else ("value source", sources)
                 )
-                reading.error(place, f'There is no {noun} "{name}".{suggest(name, names)}')
+                validation.error(place, f'There is no {noun} "{name}".{suggest(name, names)}')
 
-    def _advise(self, source: ValueSource, reading: Reading) -> None:
+    def _advise(self, source: ValueSource, validation: Validation) -> None:
         names = [one.name for one in self._sources]
         for case in source.logical_expressions:
             if re.fullmatch(r"\w+(Value|Column)", case.result) and case.result not in names:
                 why = f'No value source is named "{case.result}", so this result is that very text.'
-                reading.warn(case.place("result"), why + suggest(case.result, names))
+                validation.warn(case.place("result"), why + suggest(case.result, names))
         if re.search(r"\\\\[sdw]", str(source.regex_pattern), re.IGNORECASE):
             why = r"This pattern looks for a backslash. In JSON, write \\d for a digit, with two and not four."
-            reading.warn(source.place("regex_pattern"), why)
+            validation.warn(source.place("regex_pattern"), why)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from airflow_rcf.connectors.drive import Drive
-from airflow_rcf.connectors.environment import DEFAULT_CONNECTION, Site
+from airflow_rcf.connectors.environment import DEFAULT_CONNECTION, Environment
 from airflow_rcf.connectors.files import Files
 from airflow_rcf.connectors.lusid_client import route
 from airflow_rcf.definition.documents import member
@@ -29,7 +29,7 @@ _LARGEST_FILE = 10 << 20
 class Pull:
     """Gathers the files in memory, so that a fault part way leaves nothing half written."""
 
-    site: Site
+    environment: Environment
     files: dict[str, bytes] = field(default_factory=dict)
     """By path from the folder."""
     definitions: dict[str, str] = field(default_factory=dict)
@@ -37,9 +37,9 @@ class Pull:
     notes: list[str] = field(default_factory=list)
 
     def instances(self) -> None:
-        if self.site.local_folder:
+        if self.environment.local_folder:
             raise Stop("A local book has no instances. Name a Drive folder with --drive.")
-        with closing(self.site.tenant()) as tenant:
+        with closing(self.environment.tenant()) as tenant:
             for listed in tenant.json("GET", _INSTANCES):
                 details = listed.get("details") or {}
                 if listed.get("integrationType") != DATAFLOW and not member(details, "controlFilename"):
@@ -49,7 +49,7 @@ class Pull:
 
     def control_files(self, folder: str) -> None:
         """An instance for each."""
-        with Drive().open(self.site) as drive:
+        with Drive().open(self.environment) as drive:
             found = [entry.path for entry in drive.match(f"{folder.rstrip('/')}/*.json") if entry.size < _LARGEST_FILE]
             controls = [path for path in sorted(found) if any(_specs(_download(drive, path)))]
         if not controls:
@@ -70,8 +70,8 @@ class Pull:
         if member(details, "controlFilename"):
             path, details = f"{name}/{name}.instance.json", self._capture(name, details)
             instance["integrationType"] = RECORD_CAPTURE
-        if self.site.connection_id != DEFAULT_CONNECTION:
-            details = details | {"connectionId": self.site.connection_id}
+        if self.environment.connection_id != DEFAULT_CONNECTION:
+            details = details | {"connectionId": self.environment.connection_id}
         self.files[path] = f"{as_json(instance | {'details': details})}\n".encode()
         self.definitions[name.lower()] = path
 
@@ -81,7 +81,7 @@ class Pull:
         if left := [key for key, value in given.items() if key not in details and value]:
             self.notes.append(f"{name}: {quoted(left)} were left out. Logins go in Airflow connections.")
         root, control = str(member(details, "driveRootFolder") or "/"), str(member(details, "controlFilename"))
-        with Drive().open(self.site) as drive:
+        with Drive().open(self.environment) as drive:
             specs = list(_specs(self._bring(drive, root, control, name)))
             for mapping in dict.fromkeys(filter(None, (member(spec, "MappingFile") for spec in specs))):
                 self._bring(drive, root, posixpath.join(posixpath.dirname(control), str(mapping).lstrip("/")), name)

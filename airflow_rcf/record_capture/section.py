@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_pascal
 
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.settings.errors import Place
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import ReadsFields
 from airflow_rcf.settings.tokens import SAMPLE_TOKENS
 
@@ -25,14 +25,14 @@ class Section(Settings):
             field.json_schema_extra = {**facts, "also": [*dict.fromkeys([to_pascal(name), *facts["also"]])]}
             field.json_schema_extra["tokens"] = "none"
 
-    def require(self, reading: Reading, why: str, *names: str) -> None:
+    def require(self, validation: Validation, why: str, *names: str) -> None:
         for name in names:
             if getattr(self, name) in (None, [], {}):
-                reading.error(self.place(), f'{self.title()} needs "{to_pascal(name)}" {why}.')
+                validation.error(self.place(), f'{self.title()} needs "{to_pascal(name)}" {why}.')
 
-    def warn_of_no_effect(self, reading: Reading, why: str, *names: str) -> None:
+    def warn_of_no_effect(self, validation: Validation, why: str, *names: str) -> None:
         for name in (name for name in names if getattr(self, name)):
-            reading.warn(self.place(name), f'"{to_pascal(name)}" has no effect here: {why}.')
+            validation.warn(self.place(name), f'"{to_pascal(name)}" has no effect here: {why}.')
 
 
 def _with_sound_tokens(text: str) -> str:
@@ -59,5 +59,5 @@ def names_read(settings: Settings) -> Iterator[tuple[Place, str, str]]:
                 yield from ((owner.place(key), key, name) for name in item.fields_read())
 
 
-def check_unique(reading: Reading, items: Sequence[Settings], key: str) -> None:
-    check_distinct(reading, items, key, to_pascal(key))
+def check_unique(validation: Validation, items: Sequence[Settings], key: str) -> None:
+    check_distinct(validation, items, key, to_pascal(key))

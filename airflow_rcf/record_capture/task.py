@@ -8,7 +8,7 @@ from typing import Any
 from airflow_rcf.definition.documents import member
 from airflow_rcf.record_capture.checks import Check, failing_rules, skipping_rules
 from airflow_rcf.record_capture.control import FileControlSpec
-from airflow_rcf.record_capture.load_controls import LoadControl, Property
+from airflow_rcf.record_capture.load_controls import LoadControl, PropertySpec
 from airflow_rcf.record_capture.mapping import Mapping
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.model import Settings
@@ -114,7 +114,7 @@ class Load:
         return [name for name, of, source in self._copied if of is control and fold(source) in map(fold, names)]
 
 
-def property_mapping(property: Property, **changes: Any) -> Placed:
+def property_mapping(property: PropertySpec, **changes: Any) -> Placed:
     mapping = {
         "key": property.lusid_property_name,
         "source": property.value_source_name,

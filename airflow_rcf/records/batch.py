@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from airflow_rcf.expressions.comparisons import Truth, is_true
-from airflow_rcf.expressions.errors import Errors, only
+from airflow_rcf.expressions.errors import Errors, errors_where
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, LEG, STATE, TYPE, State
 from airflow_rcf.records.ledger import Kind, Ledger
@@ -27,22 +27,22 @@ class Records(Fields):
         return (self.frame[STATE] == State.LIVE) & ~self.frame[FILTERED]
 
     @property
-    def is_blind(self) -> pl.Series:
-        return self.frame[STATE] == State.BLIND
+    def is_unreadable(self) -> pl.Series:
+        return self.frame[STATE] == State.UNREADABLE
 
     def where(self, rows: pl.Series | pl.Expr) -> "Records":
         return Records(self.frame.filter(rows), self.ledger)
 
-    def fail(self, errors: Errors, state: State = State.LOST) -> None:
+    def fail(self, errors: Errors, state: State = State.REJECTED) -> None:
         self._lose("failed", errors, state)
 
     def flag(self, messages: Errors) -> None:
         """Skipped with a warning, but missed: a flagged holding holds its portfolio back."""
-        self._lose("flagged", messages, State.LOST)
+        self._lose("flagged", messages, State.REJECTED)
 
     def hold(self, messages: Errors) -> None:
         """Nothing is wrong with these records, but they cannot be loaded."""
-        self._lose("pending", messages, State.LOST)
+        self._lose("pending", messages, State.REJECTED)
 
     def warn(self, messages: Errors) -> None:
         self._enter("warning", messages)
@@ -51,13 +51,13 @@ class Records(Fields):
         """Leave records out on purpose."""
         if rows.any():
             self._enter("skipped", messages)
-            self.mark(FILTERED, rows & ~self.is_blind, True)
+            self.mark(FILTERED, rows & ~self.is_unreadable, True)
 
     def honour_filtered_field(self) -> None:
         if self.find(FILTERED_FIELD):
             value = self[FILTERED_FIELD]
             truth = is_true(value)
-            truth = Truth.of(truth.holds, truth.errors, only(value.doubts, truth.holds))
+            truth = Truth.of(truth.holds, truth.errors, errors_where(value.doubts, truth.holds))
             self.fail(truth.errors)
             self.filter_out(truth.holds)
 
@@ -73,7 +73,7 @@ class Records(Fields):
 
     @property
     def may_have_any_type(self) -> pl.Series:
-        return self.is_blind | self.frame[TYPE].eq_missing(ANY_TYPE)
+        return self.is_unreadable | self.frame[TYPE].eq_missing(ANY_TYPE)
 
     def mark(self, hidden: str, rows: pl.Series, value: object) -> None:
         """Set a hidden column for some rows."""

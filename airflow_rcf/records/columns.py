@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import polars as pl
 
-from airflow_rcf.expressions.fields import SPELLING
+from airflow_rcf.expressions.fields import DECIMAL_STYLE
 from airflow_rcf.formats.contract import LINE
 
 ID = "rcf:id"
@@ -36,7 +36,7 @@ ACCOUNTING = pl.Schema(
         LINE: pl.UInt32,
         LABEL: pl.String,
         TYPE: pl.String,
-        SPELLING: pl.UInt8,
+        DECIMAL_STYLE: pl.UInt8,
         STATE: pl.UInt8,
         CAUSE: pl.UInt16,
         FILTERED: pl.Boolean,
@@ -44,7 +44,7 @@ ACCOUNTING = pl.Schema(
 )
 USUAL = {
     name: pl.lit(value, ACCOUNTING[name])
-    for name, value in {LEG: 0, LABEL: None, TYPE: None, SPELLING: 0, STATE: 0, CAUSE: 0, FILTERED: False}.items()
+    for name, value in {LEG: 0, LABEL: None, TYPE: None, DECIMAL_STYLE: 0, STATE: 0, CAUSE: 0, FILTERED: False}.items()
 }
 """What these are for a record to which nothing has happened."""
 
@@ -55,10 +55,10 @@ class State(IntEnum):
     LIVE = 0
     DIVERTED = 1
     """It left by another output, and may yet come back through a Merge."""
-    LOST = 2
-    BLIND = 3
+    REJECTED = 2
+    UNREADABLE = 3
     """Lost, and none of its fields can be trusted."""
 
 
 IS_LIVE = (pl.col(STATE) == State.LIVE) & ~pl.col(FILTERED)
-IS_CASUALTY = (pl.col(STATE) != State.LIVE) & ~pl.col(FILTERED)
+IS_REJECTED = (pl.col(STATE) != State.LIVE) & ~pl.col(FILTERED)

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from airflow_rcf.expressions.dates import INSTANT, spell_instants
-from airflow_rcf.expressions.errors import keep
+from airflow_rcf.expressions.dates import INSTANT, format_instants
+from airflow_rcf.expressions.errors import null_unless
 from airflow_rcf.expressions.fields import HIDDEN
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.expressions.values import Value
@@ -43,11 +43,11 @@ def _as_value(column: pl.Series, maker: str) -> Value:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise Stop(f'{maker} returned the column "{column.name}" as {column.dtype}. Give text, numbers or dates.')
     if isinstance(column.dtype, pl.Datetime):
-        column = pl.select(spell_instants(pl.lit(column).dt.convert_time_zone("UTC").cast(INSTANT))).to_series()
+        column = pl.select(format_instants(pl.lit(column).dt.convert_time_zone("UTC").cast(INSTANT))).to_series()
         column = column.str.strip_suffix("T00:00:00Z")
     # A float goes by its shortest spelling, so that 0.1 is 0.1.
     text = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
     numbers = text.cast(NUMBER, strict=False) if column.dtype.is_numeric() else None
     return Value(
-        numbers if numbers is not None and numbers.null_count() == text.null_count() else keep(text, text != "")
+        numbers if numbers is not None and numbers.null_count() == text.null_count() else null_unless(text, text != "")
     )

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from airflow_rcf.expressions.fields import Fields, columns_for, stack
 from airflow_rcf.records.columns import ROW
-from airflow_rcf.records.parts import Homes, NeededFields, Part, PartLoader, lay_out, read_part
+from airflow_rcf.records.parts import ColumnFiles, NeededFields, Part, PartLoader, lay_out, read_part
 from airflow_rcf.settings.names import fold
 from airflow_rcf.store.base import Store
 
@@ -69,7 +69,7 @@ class Batch:
     """What is to be stored, which may be nothing."""
     names: list[str]
     live: int
-    shared: Homes = field(default_factory=dict)
+    shared: ColumnFiles = field(default_factory=dict)
     """Those of its columns that are stored already."""
 
 
@@ -109,7 +109,7 @@ class FlowWriter:
         for frame in _slices(stack(waiting)) if waiting else ():
             self._write(frame, {})
 
-    def _write(self, frame: pl.DataFrame, shared: Homes) -> None:
+    def _write(self, frame: pl.DataFrame, shared: ColumnFiles) -> None:
         part, own = lay_out(frame, key := f"{self._folder}/{len(self._ref.parts):05}.parquet", shared)
         self._ref.parts.append(part)
         if own.width:

@@ -13,7 +13,7 @@ from airflow_rcf.store.base import Store
 
 NeededFields = frozenset[str] | None
 """Folded field names. None stands for all fields."""
-Homes = Mapping[str, str | None]
+ColumnFiles = Mapping[str, str | None]
 """For each column, the key of its file. None for a hidden column that has its usual value throughout."""
 
 
@@ -43,15 +43,15 @@ def read_part(store: Store, part: Part, needs: NeededFields) -> pl.DataFrame:
     return pl.DataFrame(found).with_columns(usual)[names]
 
 
-def lay_out(frame: pl.DataFrame, key: str, shared: Homes) -> tuple[Part, pl.DataFrame]:
+def lay_out(frame: pl.DataFrame, key: str, shared: ColumnFiles) -> tuple[Part, pl.DataFrame]:
     """The part for a frame, and those of its columns that must be written to `key`."""
     hidden = [name for name in USUAL if name in frame and name not in shared]
     is_usual = frame.select(pl.col(name).eq_missing(USUAL[name]).all() for name in hidden)
     usual = {name: None for name in hidden if is_usual[name].item()}
-    homes = dict.fromkeys(frame.columns, key) | usual | dict(shared)
-    keys = list(dict.fromkeys(filter(None, homes.values())))
-    columns = {name: None if home is None else keys.index(home) for name, home in homes.items()}
-    return Part(frame.height, keys, columns), frame[[name for name, home in homes.items() if home == key]]
+    files = dict.fromkeys(frame.columns, key) | usual | dict(shared)
+    keys = list(dict.fromkeys(filter(None, files.values())))
+    columns = {name: None if home is None else keys.index(home) for name, home in files.items()}
+    return Part(frame.height, keys, columns), frame[[name for name, home in files.items() if home == key]]
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,13 @@ class PartLoader:
     def __call__(self) -> pl.DataFrame:
         return read_part(self.store, self.part, self.needs).with_row_index(ROW, self.start)
 
-    def shared(self, loaded: pl.DataFrame, made: pl.DataFrame) -> Homes:
+    def shared(self, loaded: pl.DataFrame, made: pl.DataFrame) -> ColumnFiles:
         """The columns of `made` that are still as they were loaded."""
-        homes = {name: None if at is None else self.part.keys[at] for name, at in self.part.columns.items()}
+        files = {name: None if at is None else self.part.keys[at] for name, at in self.part.columns.items()}
         same = {
-            name: homes[name]
+            name: files[name]
             for name in made.columns
-            if homes.get(name) and name in loaded and made[name].equals(loaded[name], check_dtypes=True)
+            if files.get(name) and name in loaded and made[name].equals(loaded[name], check_dtypes=True)
         }
         # A worker fetches a file whole, which is not worth it for a few columns of a wide source.
-        return same if 2 * len(same) >= sum(map(bool, homes.values())) else {}
+        return same if 2 * len(same) >= sum(map(bool, files.values())) else {}

@@ -5,7 +5,7 @@ import io
 import polars as pl
 
 from airflow_rcf.expressions.fields import Fields, stack
-from airflow_rcf.flows.outcomes import Accounts
+from airflow_rcf.flows.outcomes import Outcomes
 from airflow_rcf.flows.replay import ACTION, OWN_COLUMNS, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.formats.contract import LINE
@@ -16,10 +16,10 @@ from airflow_rcf.settings.errors import Stop
 from airflow_rcf.store.base import Store
 
 
-def save_failed(run: Run, receipts: Receipts, accounts: Accounts) -> None:
+def save_failed(run: Run, receipts: Receipts, outcomes: Outcomes) -> None:
     frames = []
-    if accounts.faults.height:
-        reasons = accounts.faults.select(ID, pl.col("message").alias(REASON))
+    if outcomes.faults.height:
+        reasons = outcomes.faults.select(ID, pl.col("message").alias(REASON))
         has_several = reasons[ID].is_duplicated()
         joined = reasons.filter(has_several).group_by(ID).agg(pl.col(REASON).unique(maintain_order=True).str.join(" "))
         reasons = pl.concat([reasons.filter(~has_several), joined])

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from airflow_rcf.flows.outcomes import STEP, Accounts
+from airflow_rcf.flows.outcomes import STEP, Outcomes
 from airflow_rcf.flows.run import Receipts, files_of
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.records.columns import FILE, ID, LABEL, LEG
@@ -24,13 +24,13 @@ _OUTCOMES = {"failed": "failed", "pending": "pending", "warning": "warning"} | d
 )
 
 
-def problems_of(accounts: Accounts, receipts: Receipts) -> pl.DataFrame:
+def problems_of(outcomes: Outcomes, receipts: Receipts) -> pl.DataFrame:
     """Failures first, each kind in source order."""
     message = pl.col("message")
-    others = accounts.unexcused("pending", "warning", "skipped").drop_nulls("message")
+    others = outcomes.counted("pending", "warning", "skipped").drop_nulls("message")
     # One message stands for all the records of an account that is not ours.
-    foreign = (
-        accounts.entries("foreign")
+    unmatched = (
+        outcomes.entries("foreign")
         .sort(ID, STEP)
         .group_by("message")
         .agg(pl.all().first(), count=pl.col(ID).n_unique())
@@ -40,9 +40,11 @@ def problems_of(accounts: Accounts, receipts: Receipts) -> pl.DataFrame:
         .then(pl.format("Its {} records are skipped.", "count"))
         .otherwise(pl.lit("It is skipped."))
     )
-    foreign = foreign.with_columns(message + " " + skipped, pl.lit(None, pl.String).alias(LABEL)).select(others.columns)
+    unmatched = unmatched.with_columns(message + " " + skipped, pl.lit(None, pl.String).alias(LABEL)).select(
+        others.columns
+    )
     entries = (
-        pl.concat([accounts.faults, others, foreign.collect()])
+        pl.concat([outcomes.faults, others, unmatched.collect()])
         .sort(ID, STEP, LEG, maintain_order=True)
         .unique([ID, "message"], keep="first", maintain_order=True)
     )

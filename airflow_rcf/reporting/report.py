@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import polars as pl
 
-from airflow_rcf.flows.outcomes import OUTCOMES, STEP, Accounts
+from airflow_rcf.flows.outcomes import OUTCOMES, STEP, Outcomes
 from airflow_rcf.flows.replay import LOADED
 from airflow_rcf.flows.run import FORMAT_VERSION, Receipts, Run, files_of
 from airflow_rcf.flows.step import Link, Step
@@ -74,9 +74,9 @@ def write_report(run: Run, stop: str | None = None) -> Report:
 
 def _write_report(run: Run, stop: str | None) -> Report:
     receipts = run.receipts(run.steps)
-    accounts = Accounts(run, receipts)
-    counts, problems, is_dry = accounts.counts(), problems_of(accounts, receipts), run.start.options.is_dry
-    errors = _errors(run, receipts, accounts, problems, stop)
+    outcomes = Outcomes(run, receipts)
+    counts, problems, is_dry = outcomes.counts(), problems_of(outcomes, receipts), run.start.options.is_dry
+    errors = _errors(run, receipts, outcomes, problems, stop)
     more = [f"There are {len(errors) - _ERRORS_SPELT_OUT:,} more errors."] if errors[_ERRORS_SPELT_OUT:] else []
     report = Report(
         status="Errored" if errors else "Completed",
@@ -84,7 +84,7 @@ def _write_report(run: Run, stop: str | None) -> Report:
         is_dry=is_dry,
         changes=describe_changes(run, receipts),
         counts=counts,
-        flagged=accounts.faults.height - accounts.failures.height,
+        flagged=outcomes.faults.height - outcomes.failures.height,
         dataflow=run.dataflow_id,
         folder=run.folder,
         run_date=run.start.dates.run_date,
@@ -93,43 +93,45 @@ def _write_report(run: Run, stop: str | None) -> Report:
         files=list(files_of(receipts).values()),
         steps=[_step_report(step, receipts) for step in run.steps],
     )
-    save_failed(run, receipts, accounts)
-    _save_loaded(run, accounts)
+    save_failed(run, receipts, outcomes)
+    _save_loaded(run, outcomes)
     run.store.write_frame(f"{run.folder}/problems.parquet", problems)
     run.store.write(f"{run.folder}/report.json", msgspec.json.format(msgspec.json.encode(report)))
     return report
 
 
-def _save_loaded(run: Run, accounts: Accounts) -> None:
+def _save_loaded(run: Run, outcomes: Outcomes) -> None:
     """What a replay of this run may leave out."""
     frames = [pl.DataFrame(schema={"source": pl.String, "is_loaded": pl.Boolean})]
     before = run.replay.loaded_ids(run.steps) if run.replay else None
-    for step, outcomes in accounts.outcomes.items():
-        is_loaded = (outcomes == OUTCOMES.index("loaded")) & (not run.start.options.is_dry)
+    for step, each in outcomes.by_source.items():
+        is_loaded = (each == OUTCOMES.index("loaded")) & (not run.start.options.is_dry)
         if before is not None:
-            ids = pl.int_range(len(outcomes), dtype=pl.UInt64, eager=True) + step.number * IDS_PER_STEP
-            is_loaded |= (outcomes == OUTCOMES.index("skipped")) & ids.is_in(before.implode())
+            ids = pl.int_range(len(each), dtype=pl.UInt64, eager=True) + step.number * IDS_PER_STEP
+            is_loaded |= (each == OUTCOMES.index("skipped")) & ids.is_in(before.implode())
         frames.append(is_loaded.to_frame("is_loaded").select(pl.lit(step.key).alias("source"), "is_loaded"))
     run.store.write_frame(f"{run.folder}/{LOADED}", pl.concat(frames))
 
 
-def _errors(run: Run, receipts: Receipts, accounts: Accounts, problems: pl.DataFrame, stop: str | None) -> list[str]:
+def _errors(run: Run, receipts: Receipts, outcomes: Outcomes, problems: pl.DataFrame, stop: str | None) -> list[str]:
     stop = stop or next((receipt.stop for receipt in receipts.values() if receipt.stop), None)
     if stop is None and len(receipts) < len(run.steps):
         stop = (
             f"{run.steps[len(receipts)].name} did not finish: it was killed, or a step before it has run again since."
         )
     errors = [*filter(None, [stop]), *(error for receipt in receipts.values() for error in receipt.errors)]
-    over = accounts.over_limit()
+    over = outcomes.over_limit()
     if over and over not in (stop or ""):
         errors.append(over)
-    if not over and accounts.has_failures_without_limit():
+    if not over and outcomes.has_failures_without_limit():
         errors.append("Records failed, and no maxErrors (MaxIngestionFailures) allows for that.")
-    if errors and accounts.failures.height:
+    if errors and outcomes.failures.height:
         errors += (f"The first failure is {line}" for line in as_sentences(problems.head(1)) if line not in errors[0])
-    ours, foreign = (sum(receipt.tallies.get(name, 0) for receipt in receipts.values()) for name in ("ours", "foreign"))
-    if foreign and not ours:
-        first = accounts.entries("foreign").sort(ID, STEP).select(pl.first("message")).collect().item()
+    matched, unmatched = (
+        sum(receipt.tallies.get(name, 0) for receipt in receipts.values()) for name in ("ours", "foreign")
+    )
+    if unmatched and not matched:
+        first = outcomes.entries("foreign").sort(ID, STEP).select(pl.first("message")).collect().item()
         errors.append(f"No record belongs to any of our portfolios. {first}")
     return errors
 

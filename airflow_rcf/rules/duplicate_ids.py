@@ -6,21 +6,21 @@ import polars as pl
 
 from airflow_rcf.books.book import TRANSACTION_KEY
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import edition
+from airflow_rcf.flows.file_order import file_rank
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.records.columns import ACCOUNTING, CAUSE, FILE, ID, LEG, ROW, STATE, State
 
 KEY_HASH, IS_CANCEL = "rcf:key hash", "rcf:is cancel"
 
 
-def settle_repeats(staged: Staged, content: Sequence[str], work: Work) -> None:
+def resolve_duplicates(staged: Staged, content: Sequence[str], work: Work) -> None:
     """Leaves for each id at most one cancel, and at most one row, which came after it."""
     hashes = staged.rows.pick(None, KEY_HASH)[KEY_HASH].sort()
     repeated = hashes.filter(hashes == hashes.shift())
     if repeated.is_empty():
         return
     rows = staged.rows.pick(pl.col(KEY_HASH).is_in(repeated.implode()))
-    rows = rows.with_columns(edition=edition(work), place=work.places()).sort("edition", ROW).with_row_index("order")
+    rows = rows.with_columns(rank=file_rank(work), place=work.places()).sort("rank", ROW).with_row_index("order")
     order, is_cancel = pl.col("order"), pl.col(IS_CANCEL)
 
     def take(kind: str, where: pl.Expr, message: str, *details: str | pl.Expr) -> None:
@@ -41,14 +41,10 @@ def settle_repeats(staged: Staged, content: Sequence[str], work: Work) -> None:
         pl.col(LEG).n_unique().over(*TRANSACTION_KEY, ID) > 1,
         "is the id of several legs. Each needs its own.",
     )
-    places = pl.col("place").head(3).str.join(", ").over(*TRANSACTION_KEY, "edition")
-    rows = rows.with_columns(is_first=pl.struct(*TRANSACTION_KEY, "edition", *content).is_first_distinct())
-    take(
-        "failed", pl.col("is_first").sum().over(*TRANSACTION_KEY, "edition") > 1, "is in rows that differ: {}.", places
-    )
-    take(
-        "skipped", ~pl.col("is_first"), "is the same as {}.", pl.col("place").first().over(*TRANSACTION_KEY, "edition")
-    )
+    places = pl.col("place").head(3).str.join(", ").over(*TRANSACTION_KEY, "rank")
+    rows = rows.with_columns(is_first=pl.struct(*TRANSACTION_KEY, "rank", *content).is_first_distinct())
+    take("failed", pl.col("is_first").sum().over(*TRANSACTION_KEY, "rank") > 1, "is in rows that differ: {}.", places)
+    take("skipped", ~pl.col("is_first"), "is the same as {}.", pl.col("place").first().over(*TRANSACTION_KEY, "rank"))
     take(
         "skipped",
         order < order.max().over(TRANSACTION_KEY),
@@ -57,25 +53,27 @@ def settle_repeats(staged: Staged, content: Sequence[str], work: Work) -> None:
     )
 
 
-def fail_twins_of_the_lost(staged: Staged, work: Work) -> None:
+def fail_duplicates_of_rejected(staged: Staged, work: Work) -> None:
     """A lost row differs from any other in its file with its id, unless a cancel came between them."""
-    if (lost := staged.missing(*TRANSACTION_KEY, KEY_HASH)) is None:
+    if (rejected := staged.rejected(*TRANSACTION_KEY, KEY_HASH)) is None:
         return
     excused = [step.number for step in work.run.steps if step.processor.drops_repeats]
-    lost = lost.filter(pl.col(STATE) == State.LOST, ~pl.col(CAUSE).is_in(excused))
+    rejected = rejected.filter(pl.col(STATE) == State.REJECTED, ~pl.col(CAUSE).is_in(excused))
     rows = staged.rows.pick(
-        pl.col(KEY_HASH).is_in(lost[KEY_HASH].implode()), ROW, *ACCOUNTING, *TRANSACTION_KEY, IS_CANCEL
+        pl.col(KEY_HASH).is_in(rejected[KEY_HASH].implode()), ROW, *ACCOUNTING, *TRANSACTION_KEY, IS_CANCEL
     )
     cancelled = pl.col(ID).filter(IS_CANCEL).max().over(*TRANSACTION_KEY, FILE).fill_null(0)
     rows = rows.with_columns(cancelled=cancelled).filter(~pl.col(IS_CANCEL))
-    twins = rows.join(lost.select(*TRANSACTION_KEY, FILE, lost=ID, place=work.places()), on=[*TRANSACTION_KEY, FILE])
-    twins = (
-        twins.filter(pl.col("lost") > pl.col("cancelled"), pl.col("lost") != pl.col(ID))
-        .sort("lost")
+    duplicates = rows.join(
+        rejected.select(*TRANSACTION_KEY, FILE, rejected=ID, place=work.places()), on=[*TRANSACTION_KEY, FILE]
+    )
+    duplicates = (
+        duplicates.filter(pl.col("rejected") > pl.col("cancelled"), pl.col("rejected") != pl.col(ID))
+        .sort("rejected")
         .unique(ROW, keep="first")
     )
     staged.remove(
         "failed",
-        twins,
+        duplicates,
         pl.format('Transaction "{}" is also in {}, which could not be loaded.', "transaction_id", "place"),
     )

@@ -8,7 +8,7 @@ import polars as pl
 from airflow_rcf.books.book import Mode
 from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import edition
+from airflow_rcf.flows.file_order import file_rank
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.records.columns import FILE, FILES_PER_STEP, FILTERED, LABEL, ROW, STATE, State
@@ -18,10 +18,10 @@ PORTFOLIO = "rcf:portfolio"
 """`scope/code`, or null where it cannot be told."""
 KEYS = "rcf:keys"
 """The sub-holding keys' values as one text, or null where they cannot be told."""
-INSTANT_KEY = (PORTFOLIO, "effective_at")
-HOLDING_KEY = (*INSTANT_KEY, "luid", KEYS)
+PORTFOLIO_INSTANT = (PORTFOLIO, "effective_at")
+HOLDING_KEY = (*PORTFOLIO_INSTANT, "luid", KEYS)
 WRITTEN, HELD = "portfolios written", "portfolios held"
-"""Tables of `INSTANT_KEY`, and of `PORTFOLIO` with a `reason`."""
+"""Tables of `PORTFOLIO_INSTANT`, and of `PORTFOLIO` with a `reason`."""
 
 
 class HoldingBack:
@@ -35,14 +35,14 @@ class HoldingBack:
 
     def review(self) -> None:
         self._keep_latest_files()
-        self._hold_for_casualties()
+        self._hold_for_rejected()
         if self._mode == "Set":
             self._hold_lists_of_changes()
         if len(self._staged.rows):
             self._hold_resends()
             if self._mode == "Set":
                 self._hold_disagreeing_sources()
-            self._hold(self._second_writes(self._staged.rows.pick(None, *INSTANT_KEY).unique()))
+            self._hold(self._second_writes(self._staged.rows.pick(None, *PORTFOLIO_INSTANT).unique()))
         if self._mode == "Set":
             self._find_emptied()
 
@@ -72,41 +72,41 @@ class HoldingBack:
 
     def _find_emptied(self) -> None:
         """Judge by the rows that the file has. Later, one may be left unwritten because the book already has it."""
-        absent, rows = self._staged.absent, self._staged.rows
-        if self._holds_all or not len(absent):
+        left_out, rows = self._staged.left_out, self._staged.rows
+        if self._holds_all or not len(left_out):
             return
         is_writable = pl.col(PORTFOLIO).is_not_null() & ~pl.col(PORTFOLIO).is_in(self._held)
         is_zero = ((pl.col("units") == 0) & pl.col("effective_at").is_not_null()).fill_null(False)
-        zeroes = absent.pick(pl.col(FILTERED) & is_writable).filter(is_zero.all().over(PORTFOLIO))
-        emptied = zeroes.unique(INSTANT_KEY, keep="first", maintain_order=True)
+        zeroes = left_out.pick(pl.col(FILTERED) & is_writable).filter(is_zero.all().over(PORTFOLIO))
+        emptied = zeroes.unique(PORTFOLIO_INSTANT, keep="first", maintain_order=True)
         if len(rows):
-            emptied = emptied.join(rows.pick(None, *INSTANT_KEY).unique(), on=INSTANT_KEY, how="anti")
-        self._hold(self._second_writes(emptied.select(INSTANT_KEY)))
+            emptied = emptied.join(rows.pick(None, *PORTFOLIO_INSTANT).unique(), on=PORTFOLIO_INSTANT, how="anti")
+        self._hold(self._second_writes(emptied.select(PORTFOLIO_INSTANT)))
         self._emptied = emptied.with_columns(luid=pl.lit(None, pl.String))
 
     def _keep_latest_files(self) -> None:
         numbers = [number for number, file in self._work.files.items() if file.policy == "LatestPerPortfolio"]
-        spools = [spool for spool in (self._staged.rows, self._staged.absent) if len(spool)]
+        spools = [spool for spool in (self._staged.rows, self._staged.left_out) if len(spool)]
         if not numbers or not spools:
             return
         mentions = pl.concat(spool.pick(pl.col(FILE).is_in(numbers), PORTFOLIO, FILE).unique() for spool in spools)
-        age = edition(self._work)
+        age = file_rank(self._work)
         old = mentions.drop_nulls().filter(age < age.max().over(PORTFOLIO, pl.col(FILE) // FILES_PER_STEP))
         for rows in self._staged.rows:
             self._staged.remove("skipped", rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
-        for rows in self._staged.absent:
-            self._staged.absent.drop(rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
+        for rows in self._staged.left_out:
+            self._staged.left_out.drop(rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
         for (number,), passed in old.unique().sort(FILE, PORTFOLIO).group_by(FILE, maintain_order=True):
             names = ", ".join(passed[PORTFOLIO].head(10))
             self._work.note(f"{self._work.files[number].name} was passed over for {names}: a newer file has them.")
 
-    def _hold_for_casualties(self) -> None:
-        if (missing := self._staged.missing(PORTFOLIO, "luid", KEYS)) is None:
+    def _hold_for_rejected(self) -> None:
+        if (rejected := self._staged.rejected(PORTFOLIO, "luid", KEYS)) is None:
             return
         unread = pl.concat_str(self._work.places(), LABEL, separator=": ")
         reason = pl.when(pl.col(LINE).is_null()).then(unread).otherwise(self._work.places() + " could not be loaded")
-        missing = missing.with_columns(reason=reason.fill_null("a record could not be loaded"))
-        anybodys = missing.filter(pl.col(PORTFOLIO).is_null() | (pl.col(STATE) == State.BLIND))
+        rejected = rejected.with_columns(reason=reason.fill_null("a record could not be loaded"))
+        anybodys = rejected.filter(pl.col(PORTFOLIO).is_null() | (pl.col(STATE) == State.UNREADABLE))
         if anybodys.height:
             self._holds_all = True
             why = anybodys["reason"][0] + (", and its portfolio cannot be told" if anybodys[LINE][0] else "")
@@ -116,21 +116,21 @@ class HoldingBack:
             self._staged.remove_where("pending", pl.lit(True))
             return
         is_whole = pl.lit(self._mode == "Set") | pl.col("luid").is_null()
-        self._hold(_one_reason(missing.filter(is_whole)))
-        self._hold_holdings(missing.filter(~is_whole & ~pl.col(PORTFOLIO).is_in(self._held)))
+        self._hold(_one_reason(rejected.filter(is_whole)))
+        self._hold_holdings(rejected.filter(~is_whole & ~pl.col(PORTFOLIO).is_in(self._held)))
 
-    def _hold_holdings(self, missing: pl.DataFrame) -> None:
-        self._work.save(HELD, reasons := _one_reason(missing))
+    def _hold_holdings(self, rejected: pl.DataFrame) -> None:
+        self._work.save(HELD, reasons := _one_reason(rejected))
         for portfolio, reason in reasons.iter_rows():
             self._work.error(f"Part of portfolio {portfolio} was held back: {reason}.")
-        known = missing.filter(pl.col("luid") != UNKNOWN_INSTRUMENT).select(PORTFOLIO, "luid", sought=KEYS).unique()
+        known = rejected.filter(pl.col("luid") != UNKNOWN_INSTRUMENT).select(PORTFOLIO, "luid", sought=KEYS).unique()
         for rows in self._staged.rows if known.height else ():
             rows = rows.join(known, on=[PORTFOLIO, "luid"])
             self._staged.remove("pending", rows.filter((pl.col("sought") == pl.col(KEYS)).fill_null(True)).unique(ROW))
 
     def _hold_lists_of_changes(self) -> None:
         names = {number: file.name for number, file in self._work.files.items() if file.lists_only_changes}
-        spools = [spool for spool in (self._staged.rows, self._staged.absent) if len(spool)]
+        spools = [spool for spool in (self._staged.rows, self._staged.left_out) if len(spool)]
         if names and spools:
             listed = pl.concat(spool.pick(pl.col(FILE).is_in(list(names)), PORTFOLIO, FILE) for spool in spools)
             why = "{} lists only what has changed, and Set would zero the rest. Load it with Adjust"
@@ -140,13 +140,11 @@ class HoldingBack:
     def _hold_resends(self) -> None:
         """One holding in two files is more likely a resend than two tax lots."""
         rows, files = self._staged.rows, self._work.files
-        if rows.pick(None, FILE).select(edition(self._work).n_unique()).item() < 2:
+        if rows.pick(None, FILE).select(file_rank(self._work).n_unique()).item() < 2:
             return
         adds_up = pl.col(FILE).is_in([number for number, file in files.items() if file.policy == "All"])
-        sources = rows.pick(None, *HOLDING_KEY, FILE).unique().with_columns(edition=edition(self._work))
-        clashes = sources.filter(
-            (pl.col("edition").n_unique().over(HOLDING_KEY) > 1) & ~adds_up.all().over(HOLDING_KEY)
-        )
+        sources = rows.pick(None, *HOLDING_KEY, FILE).unique().with_columns(rank=file_rank(self._work))
+        clashes = sources.filter((pl.col("rank").n_unique().over(HOLDING_KEY) > 1) & ~adds_up.all().over(HOLDING_KEY))
         name = pl.col(FILE).replace_strict(
             {number: file.name for number, file in files.items()}, return_dtype=pl.String
         )
@@ -161,15 +159,24 @@ class HoldingBack:
         if len(sources) < 2:
             return
         self.empty_source = next((step.name for step in sources if not work.earlier[step].read), None)
-        seen = self._staged.rows.pick(None, *INSTANT_KEY, FILE).with_columns(pl.col(FILE) // FILES_PER_STEP).unique()
+        seen = (
+            self._staged.rows.pick(None, *PORTFOLIO_INSTANT, FILE).with_columns(pl.col(FILE) // FILES_PER_STEP).unique()
+        )
         count = pl.col(FILE).n_unique()
-        odd = seen.filter(count.over(INSTANT_KEY) < count.over(PORTFOLIO)).select(PORTFOLIO).unique().sort(PORTFOLIO)
+        odd = (
+            seen.filter(count.over(PORTFOLIO_INSTANT) < count.over(PORTFOLIO))
+            .select(PORTFOLIO)
+            .unique()
+            .sort(PORTFOLIO)
+        )
         why = "its sources give different effective dates, and a Set from one would zero the other's holdings"
         self._hold(odd.with_columns(reason=pl.lit(why)))
 
     def _second_writes(self, instants: pl.DataFrame) -> pl.DataFrame:
         written = self._work.run.table(WRITTEN, self._work.earlier.values())
-        again = instants.clear() if written is None else instants.join(written.collect(), on=INSTANT_KEY, how="semi")
+        again = (
+            instants.clear() if written is None else instants.join(written.collect(), on=PORTFOLIO_INSTANT, how="semi")
+        )
         why = f"this run has already written its holdings, and {self._work.step.name} would write over them"
         return again.select(PORTFOLIO).unique().sort(PORTFOLIO).with_columns(reason=pl.lit(why))
 
@@ -183,8 +190,8 @@ class HoldingBack:
         self._staged.remove_where("pending", pl.col(PORTFOLIO).is_in(reasons[PORTFOLIO].implode()))
 
 
-def _one_reason(missing: pl.DataFrame) -> pl.DataFrame:
-    found = missing.group_by(PORTFOLIO).agg(pl.first("reason"), pl.len()).sort(PORTFOLIO)
+def _one_reason(rejected: pl.DataFrame) -> pl.DataFrame:
+    found = rejected.group_by(PORTFOLIO).agg(pl.first("reason"), pl.len()).sort(PORTFOLIO)
     reasons = [
         reason + (f", nor could {plural(count - 1, 'other record')}" if count > 1 else "")
         for _, reason, count in found.iter_rows()

@@ -8,7 +8,7 @@ from airflow_rcf.records.columns import FILES_PER_STEP
 from airflow_rcf.settings.errors import Stop
 
 
-def claim_for_run_date(numbers: Iterable[int], work: Work) -> None:
+def check_undated_files(numbers: Iterable[int], work: Work) -> None:
     """Call before a write that stamps these files' records with the run date, since yesterday's file is not today's."""
     start, store = work.run.start, work.run.store
     today, marks = start.dates.run_date.isoformat(), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from airflow_rcf.flows.executor import perform, perform_together
+from airflow_rcf.flows.executor import execute_fused, execute_step
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
@@ -14,19 +14,19 @@ from airflow_rcf.triggers.waiting import wait_for_files
 def run_all(
     run: Run,
     on_start: Callable[[Sequence[Step]], None] = lambda steps: None,
-    fuses: bool = True,
+    fused: bool = True,
     wait_seconds: float = 0,
 ) -> Report:
-    """With `fuses`, row-wise steps pass their batches along in memory. The result is the same."""
+    """With `fused`, row-wise steps pass their batches along in memory. The result is the same."""
     try:
-        for chain in _chains(run.steps) if fuses else ([step] for step in run.steps):
+        for chain in _chains(run.steps) if fused else ([step] for step in run.steps):
             on_start(chain)
             if wait_seconds:
                 wait_for_files(run, chain[0], wait_seconds)
             if chain[1:]:
-                perform_together(run, chain)
+                execute_fused(run, chain)
             else:
-                perform(run, chain[0])
+                execute_step(run, chain[0])
     except RcfError as error:  # the step's receipt says so too, unless the disk is full
         return write_report(run, str(error))
     return write_report(run)

@@ -10,7 +10,7 @@ from airflow_rcf.definition.documents import Documents, member
 from airflow_rcf.definition.parse import read_dataflow
 from airflow_rcf.record_capture.instance import DATAFLOW, RECORD_CAPTURE
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place
-from airflow_rcf.settings.model import Reading
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold_key
 
 _TELLTALE = re.compile(rb'"(tasks|processors|integrationType|controlFilename)"\s*:', re.IGNORECASE)
@@ -42,15 +42,15 @@ def _is_capture_file(text: bytes) -> bool:
 
 def load_dataflow(path: Path, texts: dict[str, str] | None = None) -> Dataflow:
     """`texts` are the files as a run stored them."""
-    documents, reading = Documents(path.parent, dict(texts or {})), Reading()
+    documents, validation = Documents(path.parent, dict(texts or {})), Validation()
     try:
-        dataflow = read_dataflow(as_dataflow(documents, path.name, reading), documents, path.name)
+        dataflow = read_dataflow(as_dataflow(documents, path.name, validation), documents, path.name)
     except DefinitionError as error:
-        raise DefinitionError([*error.diagnostics, *reading.diagnostics]) from None
-    return replace(dataflow, warnings=sorted({*dataflow.warnings, *reading.diagnostics}))
+        raise DefinitionError([*error.diagnostics, *validation.diagnostics]) from None
+    return replace(dataflow, warnings=sorted({*dataflow.warnings, *validation.diagnostics}))
 
 
-def as_dataflow(documents: Documents, file: str, reading: Reading) -> Any:
+def as_dataflow(documents: Documents, file: str, validation: Validation) -> Any:
     """The JSON of a dataflow definition, compiled if the file is a record capture instance."""
     raw, top = documents.read(file), Place(str(documents.folder / file), 1)
     if _is_capture_file(documents.texts[file].encode()):
@@ -67,4 +67,4 @@ def as_dataflow(documents: Documents, file: str, reading: Reading) -> Any:
         raise DefinitionError([Diagnostic(place, why)])
     from airflow_rcf.record_capture.compiling import compile_instance
 
-    return compile_instance(raw, documents, reading)
+    return compile_instance(raw, documents, validation)

@@ -18,19 +18,19 @@ _RUNS_AT_A_TIME = 25
 _FLOW = re.compile(r"steps/(?P<step>[^/]+)/[^/]+/flows/(?P<port>[^/]+)(?=/)")
 
 
-def tend_store(run: Run) -> None:
+def apply_retention(run: Run) -> None:
     """Put this run down for cleaning, and clean those, of any dataflow, that are due. A fault is only logged."""
     from airflow.sdk import conf
 
     try:
-        put_down(run.store, run.folder, now := datetime.now(UTC))
+        schedule_cleanup(run.store, run.folder, now := datetime.now(UTC))
         if (days := int(conf.get("rcf", "keep_flows_days"))) > 0:
             clean_up(run.store, now - timedelta(days))
     except (RcfError, OSError, ValueError, OverflowError) as error:
         log.warning("Old flows were not cleaned up, as [rcf] keep_flows_days asks: %s", error)
 
 
-def put_down(store: Store, folder: str, changed: datetime) -> None:
+def schedule_cleanup(store: Store, folder: str, changed: datetime) -> None:
     store.write(f"{_DUE}/{changed.astimezone(UTC):%F}/{folder}", b"")
 
 
@@ -41,7 +41,7 @@ def clean_up(store: Store, before: datetime) -> None:
     for mark in islice((mark for day in days for mark in store.keys(day)), _RUNS_AT_A_TIME):
         folder = mark.split("/", 2)[2]
         if (changed := store.last_change(folder)) and f"{changed:%F}" >= last_day:
-            put_down(store, folder, changed)
+            schedule_cleanup(store, folder, changed)
         elif changed:
             _remove_flows(store, folder)
         store.remove(mark)

@@ -74,4 +74,6 @@ def resume_run(store: Store, folder: str, home: Path, local: Path | None = None)
 
 def _run(dataflow: Dataflow, store: Store, folder: str, start: Start, local: Path | None) -> Run:
     apply_overrides(dataflow.steps, start.options.overrides)
-    return Run(store, folder, dataflow.id, dataflow.steps, dataflow.details.max_errors, dataflow.site(local), start)
+    return Run(
+        store, folder, dataflow.id, dataflow.steps, dataflow.details.max_errors, dataflow.environment(local), start
+    )

@@ -25,7 +25,7 @@ def start_workflow(dataflow: Dataflow, number: int, dates: Dates, report: Report
     scope, code, results = asked.task_definition_scope, asked.task_definition_code, _results(dataflow, dates, report)
     values = asked.fields | {name: results.get(result) for name, result in asked.result_fields.items()}
     identity = repr([dataflow.id, number, str(dates.run_date), results["status"], sorted(values.items())])
-    with closing(open_book(dataflow.site())) as book:
+    with closing(open_book(dataflow.environment())) as book:
         known = {fold(field.name): field.name for field in book.task_fields(scope, code)}
         for name in (name for name in values if known and fold(name) not in known):
             raise Stop(f'The task definition {scope}/{code} has no field "{name}".{suggest(name, known.values())}')

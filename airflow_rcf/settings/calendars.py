@@ -48,7 +48,7 @@ class Dates:
     calendar: str = EVERY_DAY
 
     @classmethod
-    def settle(cls, file_date: date, calendar: str, offset: int, run_date: date | None = None) -> "Dates":
+    def derive(cls, file_date: date, calendar: str, offset: int, run_date: date | None = None) -> "Dates":
         """The run date follows from the file date, unless it is given."""
         # With no offset, a closed day's run is for the last close before it.
         back = offset or int(not business_days(calendar)(file_date))

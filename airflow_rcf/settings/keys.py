@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, Field
 from pydantic.alias_generators import to_camel
 
-from airflow_rcf.settings.names import Given, fold_key
+from airflow_rcf.settings.names import FieldOrConstant, fold_key
 from airflow_rcf.settings.registry import Registry
 
 Found = TypeVar("Found")
@@ -61,11 +61,11 @@ class Key:
     is_list: bool
     is_nested: bool
     names_field: bool | None = None
-    """For a `Given`: whether this is the `…Source` form."""
+    """For a `FieldOrConstant`: whether this is the `…Source` form."""
 
     def convert(self, value: Any) -> Any:
         if self.names_field is not None:
-            return Given(str(value), self.names_field)
+            return FieldOrConstant(str(value), self.names_field)
         if self.choices and isinstance(value, list):
             return [self.convert(item) for item in value]
         return self.choices.get(fold_key(value), value) if self.choices and isinstance(value, str) else value
@@ -102,10 +102,12 @@ def keys_of(model: type[BaseModel]) -> dict[str, Key]:
             is_nested=any(isinstance(kind, type) and issubclass(kind, BaseModel) for kind in kinds),
         )
         for spelling in (key.spelling, *facts.get("also", ())):
-            if Given in kinds:
+            if FieldOrConstant in kinds:
                 for form in (f"{spelling}Source", f"{spelling}SourceField"):
                     keys[fold_key(form)] = replace(key, spelling=form, names_field=True)
-            keys[fold_key(spelling)] = replace(key, spelling=spelling, names_field=False if Given in kinds else None)
+            keys[fold_key(spelling)] = replace(
+                key, spelling=spelling, names_field=False if FieldOrConstant in kinds else None
+            )
     return keys
 
 

@@ -20,7 +20,7 @@ _PLAIN = {type(None), str, int, float, bool}
 
 
 @dataclass
-class Reading:
+class Validation:
     """One pass over a definition: what its tokens stand for, and what was found wrong."""
 
     tokens: Tokens = SAMPLE_TOKENS
@@ -51,25 +51,25 @@ class Settings(BaseModel):
     _written: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @classmethod
-    def load(cls, raw: Any, reading: Reading, place: Place = _NOWHERE) -> Self | None:
-        """The settings, or None with the reasons added to `reading`."""
+    def load(cls, raw: Any, validation: Validation, place: Place = _NOWHERE) -> Self | None:
+        """The settings, or None with the reasons added to `validation`."""
         if not isinstance(raw, dict):
-            reading.error(place, f"{cls.title()} must be a JSON object.")
+            validation.error(place, f"{cls.title()} must be a JSON object.")
             return None
         try:
-            return cls.model_validate(raw if isinstance(raw, Placed) else Placed(raw, place), context=reading)
+            return cls.model_validate(raw if isinstance(raw, Placed) else Placed(raw, place), context=validation)
         except ValidationError:
             # Pydantic cannot spell a fault that quotes half a surrogate pair, so that one goes unreported.
-            if not any(diagnostic.is_error for diagnostic in reading.diagnostics):
-                reading.error(place, f"{cls.title()} has a setting that cannot be read.")
+            if not any(diagnostic.is_error for diagnostic in validation.diagnostics):
+                validation.error(place, f"{cls.title()} has a setting that cannot be read.")
             return None
 
     @classmethod
     def of(cls, raw: Any, tokens: Tokens = SAMPLE_TOKENS, place: Place = _NOWHERE) -> Self:
         """The settings, or a `DefinitionError`."""
-        reading = Reading(tokens)
-        settings = cls.load(raw, reading, place)
-        reading.finish()
+        validation = Validation(tokens)
+        settings = cls.load(raw, validation, place)
+        validation.finish()
         assert settings is not None
         return settings
 
@@ -93,13 +93,13 @@ class Settings(BaseModel):
         """Whether a date token is filled in any of these settings."""
         return any(has_date_token(self.as_written(name)) for name in names)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         """Report what is wrong with these settings taken together."""
 
-    def require(self, reading: Reading, why: str, *names: str) -> None:
+    def require(self, validation: Validation, why: str, *names: str) -> None:
         for name in names:
             if getattr(self, name) in (None, [], {}):
-                reading.error(self.place(), f'{self.title()} needs "{to_camel(name)}" {why}.')
+                validation.error(self.place(), f'{self.title()} needs "{to_camel(name)}" {why}.')
 
     def walk(self) -> list[Any]:
         """Every value that is set, at any depth, but for plain text, numbers and flags."""
@@ -111,20 +111,20 @@ class Settings(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _read(cls, raw: Any, handler: Any, info: ValidationInfo) -> Any:
-        if not isinstance(raw, dict) or not isinstance(reading := info.context, Reading):
+        if not isinstance(raw, dict) or not isinstance(validation := info.context, Validation):
             return handler(raw)
         raw = cls._nest(raw if isinstance(raw, Placed) else Placed(raw, _NOWHERE))
-        values, places = cls._sort_keys(raw, reading)
+        values, places = cls._sort_keys(raw, validation)
         try:
             settings = handler(values)
         except ValidationError as error:
             for fault in error.errors():
                 name = str(fault["loc"][0]) if fault["loc"] else ""
                 if fault["type"] != _REPORTED and name not in inlines_of(cls):
-                    reading.error(places.get(name, raw.place), cls._explain(name, fault))
+                    validation.error(places.get(name, raw.place), cls._explain(name, fault))
             raise PydanticCustomError(_REPORTED, "reported") from None
         settings._places, settings._written = places, raw
-        settings.check(reading)
+        settings.check(validation)
         return settings
 
     @classmethod
@@ -142,14 +142,14 @@ class Settings(BaseModel):
         return nested
 
     @classmethod
-    def _sort_keys(cls, raw: Placed, reading: Reading) -> tuple[dict[str, Any], dict[str, Place]]:
+    def _sort_keys(cls, raw: Placed, validation: Validation) -> tuple[dict[str, Any], dict[str, Place]]:
         """Each value under its setting's own name, and where it was written."""
         keys, inlines = keys_of(cls), inlines_of(cls)
         values: dict[str, Any] = {}
         places = {"": raw.place}
         taken = set(keys)
         for name, inline in inlines.items():
-            values[name], places[name] = cls._read_inline(inline, raw, reading)
+            values[name], places[name] = cls._read_inline(inline, raw, validation)
             taken |= inline.selectors | (set(keys_of(type(values[name]))) if values[name] else set())
         for written, value in raw.items():
             place, key = raw.place_of(written), keys.get(fold_key(written))
@@ -157,35 +157,35 @@ class Settings(BaseModel):
                 continue
             if key is None:
                 if fold_key(written) not in taken and value not in ([], {}):
-                    cls._refuse_unknown(written, place, reading)
+                    cls._refuse_unknown(written, place, validation)
             elif key.name in values:
-                reading.error(place, f'{cls.title()} is given "{to_camel(key.name)}" twice, here as "{written}".')
+                validation.error(place, f'{cls.title()} is given "{to_camel(key.name)}" twice, here as "{written}".')
             else:
-                values[key.name], places[key.name] = _tidy(key, value, place, reading), place
+                values[key.name], places[key.name] = _tidy(key, value, place, validation), place
         return values, places
 
     @classmethod
-    def _read_inline(cls, inline: Inline, raw: Placed, reading: Reading) -> tuple[Any, Place]:
+    def _read_inline(cls, inline: Inline, raw: Placed, validation: Validation) -> tuple[Any, Place]:
         written = next((key for key in raw if fold_key(key) in inline.selectors and raw[key]), "")
         choice, place = str(raw.get(written) or inline.default or ""), raw.place_of(written)
         if not choice:
-            reading.error(place, f'{cls.title()} needs "{inline.selector}".')
+            validation.error(place, f'{cls.title()} needs "{inline.selector}".')
         elif (chosen := inline.registry.find(choice)) is None:
-            reading.error(place, inline.registry.refusal(choice))
+            validation.error(place, inline.registry.refusal(choice))
         else:
             own = {key: value for key, value in raw.items() if fold_key(key) in keys_of(chosen)}
-            return chosen.load(Placed(own, raw.place, raw.places), reading), place
+            return chosen.load(Placed(own, raw.place, raw.places), validation), place
         return None, place
 
     @classmethod
-    def _refuse_unknown(cls, written: str, place: Place, reading: Reading) -> None:
+    def _refuse_unknown(cls, written: str, place: Place, validation: Validation) -> None:
         """A key of a format or connector other than the chosen one is known, and does not apply."""
         inlines = inlines_of(cls).values()
         models = [cls, *(model for inline in inlines for model in inline.registry.all())]
         known = {folded: key.spelling for model in models for folded, key in keys_of(model).items()}
         if fold_key(written) not in known:
             hint = suggest(written, [*known.values(), *(inline.selector for inline in inlines)])
-            reading.error(place, f'{cls.title()} has no setting "{written}".{hint}')
+            validation.error(place, f'{cls.title()} has no setting "{written}".{hint}')
 
     @classmethod
     def _explain(cls, name: str, fault: ErrorDetails) -> str:
@@ -210,17 +210,17 @@ def _within(values: Iterable[Any]) -> list[Any]:
     return found
 
 
-def _tidy(key: Key, value: Any, place: Place, reading: Reading) -> Any:
+def _tidy(key: Key, value: Any, place: Place, validation: Validation) -> Any:
     if key.is_list and not isinstance(value, list):
         value = [value]
     if key.is_nested or key.tokens == "none":
         return _with_place(value, place) if key.is_nested else key.convert(value)
     try:
-        value = reading.tokens.fill_all(
-            value, reveal=key.tokens == "secrets", warn=lambda why: reading.warn(place, why)
+        value = validation.tokens.fill_all(
+            value, reveal=key.tokens == "secrets", warn=lambda why: validation.warn(place, why)
         )
     except ValueError as error:
-        reading.error(place, f'"{key.spelling}": {error}')
+        validation.error(place, f'"{key.spelling}": {error}')
     return key.convert(value)
 
 

@@ -44,7 +44,7 @@ class FieldName(str, ReadsFields):
 
 
 @dataclass(frozen=True)
-class Given(ReadsFields):
+class FieldOrConstant(ReadsFields):
     """A value given either way: `currency` holds a constant, and `currencySource` names a field."""
 
     text: str

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from airflow_rcf.connectors.files import Entry, Files
+from airflow_rcf.connectors.files import FileEntry, Files
 from airflow_rcf.definition.file_sources import FileSource, file_source
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.run import Run
@@ -18,44 +18,44 @@ _SECONDS_BETWEEN_LOOKS = 5
 
 
 @dataclass(frozen=True)
-class Sighting:
-    markers: list[Entry] = field(default_factory=list)
-    data: list[Entry] = field(default_factory=list)
-    lack: str | None = None
+class Listing:
+    markers: list[FileEntry] = field(default_factory=list)
+    data: list[FileEntry] = field(default_factory=list)
+    awaited: str | None = None
     """What is still awaited, in words."""
     is_optional: bool = False
     """Whether the step can do without it."""
 
 
-def look_in(files: Files, source: FileSource) -> Sighting:
+def list_files(files: Files, source: FileSource) -> Listing:
     system = source.system
     pattern, marker, where = system.locate(source.path), system.marker_for(source.path), system.describe()
     markers = files.match(marker) if marker else []
     if marker and not markers:
-        return Sighting(lack=redact(f"The marker file {marker} has not come ({where})."))
+        return Listing(awaited=redact(f"The marker file {marker} has not come ({where})."))
     if data := [entry for entry in files.match(pattern) if marker == pattern or entry not in markers]:
-        return Sighting(markers, data)
-    return Sighting(markers, [], redact(f"No file that matches {pattern} has come ({where})."), system.allow_no_files)
+        return Listing(markers, data)
+    return Listing(markers, [], redact(f"No file that matches {pattern} has come ({where})."), system.allow_no_files)
 
 
 def has_arrived(run: Run, step: Step, is_last_look: bool) -> bool:
     """Whether the step can go on. If not at the last look, it is stopped, and the report names the missing file."""
     with closing(Work(run, step, run.receipts_before(step))) as work:
         try:
-            lack = _lack(work, is_last_look)
-            if lack and is_last_look:
-                raise Stop(f"{lack} {step.name} has stopped waiting.")
+            awaited = _awaited(work, is_last_look)
+            if awaited and is_last_look:
+                raise Stop(f"{awaited} {step.name} has stopped waiting.")
         except Stop as error:
             run.store.remove(_notice(run, step))
             work.begin()
             work.sign(message := redact(str(error)))
             raise Stop(message) from None
-    if lack:
-        log.info("%s", lack)
-        run.store.write(_notice(run, step), lack.encode())
+    if awaited:
+        log.info("%s", awaited)
+        run.store.write(_notice(run, step), awaited.encode())
     else:
         run.store.remove(_notice(run, step))
-    return not lack
+    return not awaited
 
 
 def wait_for_files(run: Run, step: Step, seconds: float) -> None:
@@ -74,15 +74,15 @@ def _notice(run: Run, step: Step) -> str:
     return f"{notices_folder(run.folder)}/{step.key}"
 
 
-def _lack(work: Work, is_last_look: bool) -> str | None:
+def _awaited(work: Work, is_last_look: bool) -> str | None:
     source = file_source(work.processor)
     if source is None or work.run.start.options.replay:
         return None
     try:
-        with source.system.open(work.run.site) as files:
-            sighting = look_in(files, source)
+        with source.system.open(work.run.environment) as files:
+            listing = list_files(files, source)
     except Transient as error:
-        awaited = source.system.marker_for(source.path) or source.system.locate(source.path)
-        return redact(f"{awaited} could not be looked for. {error}")
-    has_only_marker = bool(sighting.markers) and not source.waits_for_data
-    return None if has_only_marker or (is_last_look and sighting.is_optional) else sighting.lack
+        path = source.system.marker_for(source.path) or source.system.locate(source.path)
+        return redact(f"{path} could not be looked for. {error}")
+    has_only_marker = bool(listing.markers) and not source.waits_for_data
+    return None if has_only_marker or (is_last_look and listing.is_optional) else listing.awaited

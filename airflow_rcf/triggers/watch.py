@@ -16,7 +16,7 @@ from airflow_rcf.settings.errors import Transient
 from airflow_rcf.settings.secrets import redact, reveal
 from airflow_rcf.settings.tokens import Tokens
 from airflow_rcf.store.base import Store
-from airflow_rcf.triggers.waiting import Sighting, look_in
+from airflow_rcf.triggers.waiting import Listing, list_files
 
 log = logging.getLogger(__name__)
 _DAYS_LOOKED_BACK, _DATES_REMEMBERED = 7, 31
@@ -34,7 +34,7 @@ class Delivery:
         return f"file__{_checksum(' '.join(sorted(self.files)))}"
 
 
-class Watch:
+class FileWatcher:
     def __init__(self, dataflow: Dataflow, store: Store, today: date) -> None:
         self._dataflow, self._store, self._today = dataflow, store, today
         self._key = f"history/{dataflow.id}/deliveries.json"
@@ -57,23 +57,23 @@ class Watch:
         self._store.write(self._key, msgspec.json.encode(dict(sorted(self._seen.items())[-_DATES_REMEMBERED:])))
 
     def _deliveries(self) -> Iterator[Delivery]:
-        site = self._dataflow.site()
+        environment = self._dataflow.environment()
         opened: dict[tuple[int, str | None], Files] = {}
         with ExitStack() as stack:
             for day, sources in self._days():
-                sightings = []
+                listings = []
                 for at, source in enumerate(sources):
                     # One login serves every day, since a custodian's server may count them.
                     if (key := (at, source.system.root_path)) not in opened:
-                        opened[key] = stack.enter_context(source.system.open(site))
-                    sightings.append(look_in(opened[key], source))
+                        opened[key] = stack.enter_context(source.system.open(environment))
+                    listings.append(list_files(opened[key], source))
                 is_late = day < self._today
-                if not (lack := _lack(sources, sightings)):
-                    entries = (entry for one in sightings for entry in (*one.data, *one.markers))
+                if not (awaited := _awaited(sources, listings)):
+                    entries = (entry for one in listings for entry in (*one.data, *one.markers))
                     facts = (f"{entry.path}|{entry.modified.timestamp()}|{entry.size}" for entry in entries)
                     yield Delivery(day, is_late, frozenset(map(_checksum, facts)))
                 elif not is_late:
-                    log.info("%s", lack)
+                    log.info("%s", awaited)
 
     def _days(self) -> Iterator[tuple[date, list[FileSource]]]:
         """Today, then each earlier day whose files all have names that cannot be today's."""
@@ -87,7 +87,9 @@ class Watch:
 
     def _sources(self, day: date) -> list[FileSource]:
         tokens = Tokens(self._dataflow.dates(datetime.now(UTC), file_date=day), reveal)
-        return list(filter(None, (file_source(step.settled(tokens)) for step in watched_steps(self._dataflow.steps))))
+        return list(
+            filter(None, (file_source(step.resolve_tokens(tokens)) for step in watched_steps(self._dataflow.steps)))
+        )
 
 
 def _patterns(sources: Iterable[FileSource]) -> list[tuple[int, str]]:
@@ -96,12 +98,12 @@ def _patterns(sources: Iterable[FileSource]) -> list[tuple[int, str]]:
     return [(at, path) for at, own in enumerate(paths) for path in own if path]
 
 
-def _lack(sources: Sequence[FileSource], sightings: Sequence[Sighting]) -> str | None:
+def _awaited(sources: Sequence[FileSource], listings: Sequence[Listing]) -> str | None:
     """Nothing, once all that a run needs is there and has settled."""
-    for source, sighting in zip(sources, sightings, strict=True):
-        if sighting.lack and not sighting.is_optional:
-            return sighting.lack
-        for entry in (*sighting.markers, *sighting.data):
+    for source, listing in zip(sources, listings, strict=True):
+        if listing.awaited and not listing.is_optional:
+            return listing.awaited
+        for entry in (*listing.markers, *listing.data):
             if abs(datetime.now(UTC) - entry.modified).total_seconds() < source.system.settle_seconds:
                 return redact(f"{entry.path} is still arriving.")
     return None

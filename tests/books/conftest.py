@@ -5,15 +5,15 @@ from books.examples import SEED
 
 from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.books.opening import open_book
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 
 
 @pytest.fixture
-def site(tenant, tmp_path):
+def environment(tenant, tmp_path):
     from fake_tenant.portfolios import plant
 
     plant(tenant, SEED)
-    return Site(tmp_path)
+    return Environment(tmp_path)
 
 
 @pytest.fixture
@@ -24,8 +24,8 @@ def lusid(site):
 
 @pytest.fixture
 def local(tmp_path):
-    Seed.of(SEED).plant(tmp_path)
-    return open_book(Site(tmp_path, local=tmp_path))
+    Seed.of(SEED).import_into(tmp_path)
+    return open_book(Environment(tmp_path, local=tmp_path))
 
 
 @pytest.fixture(params=["local", "lusid"])

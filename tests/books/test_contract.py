@@ -25,7 +25,7 @@ from books.examples import (
     verdicts,
 )
 
-from airflow_rcf.books.book import BUNDLE, Field, Property, Shape
+from airflow_rcf.books.book import BUNDLE, Field, Property, TypeDefinition
 from airflow_rcf.expressions.dates import Cut
 
 EXACT = Decimal("12345678901234567890.123456789012345678")
@@ -127,8 +127,8 @@ def test_a_transaction_is_read_back_exactly(book):
     frame = rows(given | {f"Transaction/Acme/{type}": value for type, value in values.items()})
     assert verdicts(book.upsert_transactions([frame], properties), "transaction_id") == {"accepted": ["T1"]}
     assert booked(book).to_dicts() == [given]
-    spelled = booked(book, *(property.key for property in properties)).row(0)[-4:]
-    assert spelled == (str(EXACT), "2025-03-11T00:00:00Z", "true", "007")
+    column_as_text = booked(book, *(property.key for property in properties)).row(0)[-4:]
+    assert column_as_text == (str(EXACT), "2025-03-11T00:00:00Z", "true", "007")
 
 
 def test_an_amendment_keeps_the_properties_that_it_leaves_out(book):
@@ -224,7 +224,7 @@ def test_an_identifier_belongs_to_one_legal_entity(book):
 def test_types_and_datasets_are_defined_once(book):
     fields = [Field("limit", "number", is_required=True), Field("since", "date"), Field("live", "boolean")]
     assert (book.entity_fields("Broker"), book.dataset_fields("Acme", "Limits")) == (None, None)
-    for shape in (Shape("A", "B", fields), Shape("Later", "B", [])):
+    for shape in (TypeDefinition("A", "B", fields), TypeDefinition("Later", "B", [])):
         book.define_entity_type("Broker", shape)
         book.define_dataset("Acme", "Limits", "Portfolio", shape)
     assert book.entity_fields("Broker") == book.dataset_fields("Acme", "Limits") == fields

@@ -13,7 +13,7 @@ from fake_tenant.signing_in import oauth
 
 from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.books.opening import open_book
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.flows.run import Options
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
@@ -29,7 +29,7 @@ def load(definition, folder):
     dataflow = load_dataflow(definition)
     report = run_all(start_run(dataflow, LocalStore(folder), "run", dataflow.dates(datetime.now(UTC)), Options()))
     assert report.status == "Completed", report.message
-    with closing(open_book(Site(folder))) as book:
+    with closing(open_book(Environment(folder))) as book:
         names = dict(book.instruments("default")["luid", "name"].rows())
         portfolios = book.portfolios(None).with_columns(effective_at=datetime(2100, 1, 1, tzinfo=UTC))
         tables = book.transactions(portfolios), book.holdings(portfolios)
@@ -40,7 +40,7 @@ def load(definition, folder):
 def test_an_example_loads_the_same_into_either_book(name, tenant, tmp_path, monkeypatch):
     plant(tenant, SEED)
     on_tenant = load(EXAMPLES / name, tmp_path / "tenant-runs")
-    Seed.of(SEED).plant(tmp_path / "book")
+    Seed.of(SEED).import_into(tmp_path / "book")
     local = {"conn_type": "rcf_local", "host": str(tmp_path / "book")}
     monkeypatch.setenv("AIRFLOW_CONN_LUSID_DEFAULT", json.dumps(local))
     assert on_tenant == load(EXAMPLES / name, tmp_path / "local-runs")

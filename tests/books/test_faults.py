@@ -25,7 +25,7 @@ from harness import (
     write,
 )
 
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.in_process import run_all
 
@@ -123,7 +123,7 @@ def test_a_retry_sends_only_what_was_not_accepted(desk, fund):
     fund.faults.append(Fault("POST .*/INCOME/transactions", 503, times=6))
     run = desk.start(TRADES, is_local=False)
     assert desk.outcome(run_all(run)).counts == {"loaded": 3, "pending": 1}
-    perform(run, run.steps[-1])
+    execute_step(run, run.steps[-1])
     assert desk.outcome(write_report(run)).counts == {"loaded": 4}
     assert len(fund.calls("POST .*/GROWTH/transactions")) == 1
     assert list(fund.portfolios["Fund", "INCOME"].transactions) == ["T4"]

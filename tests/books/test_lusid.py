@@ -42,7 +42,7 @@ def test_each_row_of_a_2xx_gets_its_own_verdict(lusid, tenant):
     answers = send(lusid, "T1", "BAD", "LARGE", "LOST", "T2")
     assert verdicts(answers, "transaction_id") == {
         "accepted": ["T1", "T2"],
-        "staged": ["LARGE"],
+        "pending": ["LARGE"],
         "refused": ["BAD", "LOST"],
     }
     assert "BAD is not allowed" in messages(answers)
@@ -180,7 +180,7 @@ def test_a_staged_cancellation_is_not_taken_for_done(lusid, tenant):
     send(lusid, "T1", "LARGE")
     tenant.needs_approval = "LARGE"
     answers = lusid.cancel_transactions(rows(trade("T1"), trade("LARGE")))
-    assert verdicts(answers, "transaction_id") == {"accepted": ["T1"], "staged": ["LARGE"]}
+    assert verdicts(answers, "transaction_id") == {"accepted": ["T1"], "pending": ["LARGE"]}
 
 
 @pytest.mark.parametrize("type", ["CannotChangeInstrumentType", "IdentifierMustRemainUnchanged", "NoChangeAllowed"])

@@ -11,7 +11,7 @@ from fake_tenant.drive import put
 from harness import pipeline, processor, read, write
 
 from airflow_rcf.connectors.drive import Drive
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.connectors.luminesce import Luminesce, read_view_map
 from airflow_rcf.connectors.sql import Statement
 from airflow_rcf.settings.errors import DefinitionError, Stop, Transient
@@ -136,7 +136,7 @@ def test_a_view_makes_a_value_map(site, tenant, prices):
 
 
 def test_a_local_book_s_view_is_a_file(tmp_path):
-    site = Site(tmp_path, local=tmp_path)
+    site = Environment(tmp_path, local=tmp_path)
     with pytest.raises(Stop, match=r"needs .*views/Codes.csv"):
         read_view_map(site, "Codes", "In", "Out")
     (tmp_path / "views").mkdir()

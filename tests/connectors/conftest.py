@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-from airflow_rcf.connectors.contract import CONNECTORS, Errand
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.contract import CONNECTORS, ReadRequest
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.settings.calendars import Dates
@@ -18,8 +18,8 @@ DATES = Dates(date(2025, 3, 10), date(2025, 3, 11))
 
 
 @pytest.fixture
-def site(tmp_path):
-    return Site(tmp_path)
+def environment(tmp_path):
+    return Environment(tmp_path)
 
 
 @pytest.fixture
@@ -36,7 +36,9 @@ def fetch(site, tmp_path_factory):
     def fetch(kind, path="", upstream=None, errand=None, **settings):
         got = SimpleNamespace(files={}, rows=[], notes=[], columns=[])
         upstream = upstream and [Fields(pl.DataFrame(upstream, dict.fromkeys(upstream, pl.String)))]
-        asked = Errand(path, site, DATES, got.notes.append, upstream, **{"keep": keep, "kept": kept} | (errand or {}))
+        asked = ReadRequest(
+            path, site, DATES, got.notes.append, upstream, **{"keep": keep, "kept": kept} | (errand or {})
+        )
         for payload in CONNECTORS.find(kind).of(settings, Tokens(DATES, reveal)).payloads(asked):
             if payload.save:
                 payload.save(copy)

@@ -8,7 +8,7 @@ import pytest
 from harness import pipeline, read, write
 
 from airflow_rcf.runtime.load import load_dataflow
-from airflow_rcf.triggers.watch import Watch
+from airflow_rcf.triggers.watch import FileWatcher
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def look(desk, monkeypatch):
 
     def look(definition, day, *names):
         desk.put(dict.fromkeys(names, ""))
-        watch = Watch(load_dataflow(desk.define(definition)), desk.store, date(2026, 3, day))
+        watch = FileWatcher(load_dataflow(desk.define(definition)), desk.store, date(2026, 3, day))
         for delivery in (found := watch.new_deliveries()):
             watch.remember(delivery)
         return [delivery.file_date.day for delivery in found]
@@ -70,7 +70,7 @@ def test_a_late_run_is_guarded_as_a_backfill_is(desk, look, dags_of, monkeypatch
     monkeypatch.setenv("AIRFLOW__RCF__STORE", str(desk.book))
     feed = pipeline(read("/FILEDATE:yyyy-MM-dd.csv"), write()) | {"triggers": [{"type": "File"}]}
     sensor, day = dags_of(feed)["feed.watch"].task_dict["look"], datetime.now(UTC).date() - timedelta(2)
-    Watch(load_dataflow(desk.define(feed)), desk.store, day)
+    FileWatcher(load_dataflow(desk.define(feed)), desk.store, day)
     desk.put({f"{day}.csv": ""})
     task = SimpleNamespace(get_dag=lambda id: SimpleNamespace(is_paused=False), get_dr_count=lambda **which: 0)
     with pytest.raises(DagRunTriggerException) as started:

@@ -7,8 +7,8 @@ import pytest
 from fixtures._servers import free_port
 from harness import APPLE, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
-from airflow_rcf.flows.executor import perform
-from airflow_rcf.notifications.dispatch import announce, announce_late
+from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.notifications.dispatch import notify, notify_after_failure
 from airflow_rcf.reporting.report import read_report
 from airflow_rcf.runtime.in_process import run_all
 
@@ -53,7 +53,7 @@ def test_a_completed_run_mails_the_definitions_recipients_only_about_bad_records
     check = processor("DQCheck", rules=[{"check": "GreaterThan", "field": "Qty", "value": "0"}], failMode=mode)
     desk.put({"in.csv": text})
     run = desk.start(pipeline(read(), check, write(), maxErrors=1, mailTo=f"own-{me}"))
-    announce(run, run_all(run), "")
+    notify(run, run_all(run), "")
     assert [mail["Subject"] for mail in smtp.sent_to(f"own-{me}")] == subjects
     assert smtp.sent_to(me) == []
 
@@ -63,7 +63,7 @@ def test_records_that_wait_are_mailed_even_if_none_of_ours_failed(desk, smtp, me
     deduplicate = processor("Deduplication", keyFields=["Ref"])
     desk.put({"in.csv": trades(("T1", 5), ("T2", 5), ("T2", 0, "OTHERS", APPLE))})
     run = desk.start(pipeline(read(), check, deduplicate, *STEPS[1:]))
-    announce(run, run_all(run), "")
+    notify(run, run_all(run), "")
     (mail,) = smtp.sent_to(me)
     assert mail["Subject"] == "feed for 2026-03-02: Completed, 1 pending"
     assert "/in.csv:3: Its group is not whole: /in.csv:4 could not be loaded." in mail.get_content()
@@ -73,7 +73,7 @@ def test_no_secret_is_mailed_and_a_long_list_is_cut_short(desk, smtp, me, monkey
     monkeypatch.setenv("AIRFLOW_CONN_FOLDER", json.dumps({"conn_type": "generic", "password": "hush-hush"}))
     desk.put({"hush-hush.csv": trades(*((f"T{n}", "five") for n in range(1020)))})
     run = desk.start(pipeline(read("/{{SECRET:folder}}.csv"), *STEPS[1:]))
-    announce(run, run_all(run), "")
+    notify(run, run_all(run), "")
     body = smtp.sent_to(me)[0].get_content()
     assert "/***.csv:2: " in body
     assert "hush" not in body
@@ -83,9 +83,9 @@ def test_no_secret_is_mailed_and_a_long_list_is_cut_short(desk, smtp, me, monkey
 def test_a_run_whose_tasks_were_killed_gets_its_report_and_one_mail(desk, smtp, me):
     desk.put({"in.csv": GOOD})
     run = desk.start(pipeline(read(), write("/a.json", continueAfterSink=True), write("/b.json")))
-    perform(run, run.steps[0])
+    execute_step(run, run.steps[0])
     for _ in range(2):
-        announce_late(run, "", "The task report failed.")
+        notify_after_failure(run, "", "The task report failed.")
     (mail,) = smtp.sent_to(me)
     assert "SinkFile-1 did not finish, and may have written some" in mail.get_content()
     assert "SinkFile-2 wrote nothing." in mail.get_content()
@@ -96,17 +96,17 @@ def test_a_run_whose_tasks_were_killed_gets_its_report_and_one_mail(desk, smtp, 
 def test_a_clearing_brings_new_mail_if_a_task_may_have_been_killed_again(desk, smtp, me, is_killed, mails):
     desk.put({"in.csv": BAD})
     run = desk.start(pipeline(*STEPS))
-    perform(run, run.steps[0]) if is_killed else run_all(run)
+    execute_step(run, run.steps[0]) if is_killed else run_all(run)
     for clears in (0, 1, 1):
-        announce_late(run, "", "A task failed.", clears)
+        notify_after_failure(run, "", "A task failed.", clears)
     assert len(smtp.sent_to(me)) == mails
 
 
 def test_a_failure_after_the_dataflow_completed_says_that_it_did(desk, smtp, me):
     desk.put({"in.csv": GOOD})
     run = desk.start(pipeline(*STEPS))
-    announce(run, run_all(run), "")
-    announce_late(run, "", "The task report.RunWorkflow-1 failed.")
+    notify(run, run_all(run), "")
+    notify_after_failure(run, "", "The task report.RunWorkflow-1 failed.")
     (mail,) = smtp.sent_to(me)
     assert mail.get_content().startswith("The task report.RunWorkflow-1 failed. The dataflow itself completed.")
 
@@ -134,11 +134,11 @@ def test_a_mail_that_met_no_server_goes_at_the_next_try(desk, smtp, me, monkeypa
     report = run_all(run := desk.start(pipeline(*STEPS, maxErrors=1)))
     with smtp.variant("down", port=free_port()), monkeypatch.context() as patch:
         patch.setenv("AIRFLOW__RCF__MAIL_CONNECTION_ID", "down")
-        assert "The mail server 127.0.0.1" in announce(run, report, "")
-    assert (announce(run, report, ""), len(smtp.sent_to(me))) == (None, 1)
+        assert "The mail server 127.0.0.1" in notify(run, report, "")
+    assert (notify(run, report, ""), len(smtp.sent_to(me))) == (None, 1)
 
 
 def test_a_completed_run_needs_no_mail_where_none_is_set_up(desk):
     desk.put({"in.csv": BAD})
     run = desk.start(pipeline(*STEPS, maxErrors=1))
-    assert announce(run, run_all(run), "") is None
+    assert notify(run, run_all(run), "") is None

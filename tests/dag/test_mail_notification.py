@@ -12,8 +12,8 @@ from fixtures.smtp import smtp_server
 from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
 
 from airflow_rcf.cli import main
-from airflow_rcf.flows.executor import perform
-from airflow_rcf.notifications.dispatch import announce, notify
+from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.notifications.dispatch import notify, send_notification_steps
 from airflow_rcf.processors.notification import Notification
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.in_process import run_all
@@ -37,7 +37,7 @@ def finish(desk, definition, text, **options):
     if text:
         desk.put({"in.csv": text})
     report = run_all(run := desk.start(definition, **options))
-    notify(run, report)
+    send_notification_steps(run, report)
     return run, report
 
 
@@ -79,16 +79,16 @@ def test_it_can_stand_anywhere_and_changes_no_outcome(desk, at):
 
 def test_it_is_sent_once_until_a_step_is_run_again(desk, smtp, me):
     run, _ = finish(desk, feed(to=me), GOOD)
-    notify(run, write_report(run))
+    send_notification_steps(run, write_report(run))
     assert len(smtp.sent_to(me)) == 1
-    perform(run, run.steps[-1])
-    notify(run, write_report(run))
+    execute_step(run, run.steps[-1])
+    send_notification_steps(run, write_report(run))
     assert len(smtp.sent_to(me)) == 2
 
 
 def test_a_dry_run_sends_nothing(desk, smtp, me):
     run, report = finish(desk, pipeline(*STEPS, processor("Notification"), mailTo=me), BAD, is_dry=True)
-    announce(run, report, "")
+    notify(run, report, "")
     assert smtp.sent_to(me) == []
 
 
@@ -104,7 +104,7 @@ def test_one_mail_that_cannot_be_sent_stops_no_other_and_is_tried_again(desk, sm
     assert caplog.text.count("was not sent") == 2
     assert 'refused "nobody@a.test"' in caplog.text
     with smtp.variant("later"):
-        notify(run, report)
+        send_notification_steps(run, report)
     assert len(smtp.sent_to(me)) == len(smtp.sent_to(f"late-{me}")) == 1
 
 
@@ -127,7 +127,7 @@ def test_a_password_goes_only_to_a_server_that_is_trusted(desk, me, tmp_path, mo
         run, report = finish(desk, feed(**login, sender=me, to=me, body="SECRET:mailbox"), GOOD)
         assert "CERTIFICATE_VERIFY_FAILED" in caplog.text
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
-        notify(run, report)
+        send_notification_steps(run, report)
         assert [mail.get_content() for mail in smtp.sent_to(me)] == ["***\n"]
 
 
@@ -137,7 +137,7 @@ def test_trigger_email_follows_its_condition_and_does_not_repeat_the_failure_mai
         {"action": "TriggerEmail", "triggerOn": "OnSuccess", "parameters": {"subject": "In: {{Loaded}}"}},
     ]
     for text in (BAD, GOOD):
-        announce(*finish(desk, pipeline(*STEPS, mailTo=me) | {"postProcessTasks": tasks}, text), "")
+        notify(*finish(desk, pipeline(*STEPS, mailTo=me) | {"postProcessTasks": tasks}, text), "")
     subjects = ["feed for 2026-03-02: Errored, 1 failed", "feed for 2026-03-02: Completed", "In: 1"]
     assert [mail["Subject"] for mail in smtp.sent_to(me)] == subjects
 

@@ -69,6 +69,6 @@ def test_a_marker_is_seen_on_a_server(request, desk, tmp_path, kind):
     step = run.steps[0]
     assert not has_arrived(run, step, is_last_look=False)
     (marker := tmp_path / "marker").touch()
-    with step.processor.source.open(run.site) as files:
+    with step.processor.source.open(run.environment) as files:
         files.upload(marker, step.processor.source.locate("a.cntl"))
     assert has_arrived(run, step, is_last_look=False)

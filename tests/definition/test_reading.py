@@ -112,4 +112,4 @@ def test_only_definitions_are_found_in_a_folder(desk):
     ],
 )
 def test_date_tokens(text, filled):
-    assert Tokens(Dates.settle(date(2026, 3, 2), "Weekdays", 1)).fill(text) == filled
+    assert Tokens(Dates.derive(date(2026, 3, 2), "Weekdays", 1)).fill(text) == filled

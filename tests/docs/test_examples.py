@@ -17,12 +17,12 @@ import pytest
 from fixtures._servers import program
 from harness import csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
-from airflow_rcf.authoring.cases import Case
+from airflow_rcf.authoring.cases import DataflowCase
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.cli import main, make_parser
-from airflow_rcf.connectors.environment import Site
+from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.flows.processor import PROCESSORS
-from airflow_rcf.notifications.summary import Ending
+from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.provider import get_provider_info
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
@@ -120,19 +120,19 @@ def test_exported_settings_are_understood(text, monkeypatch):
             (hook := SmtpHook()).smtp_connection = found
             assert (bool(hook.from_email), hook.use_ssl, hook.smtp_starttls) == (True, False, hook.port == 587)
         else:
-            with closing(open_book(Site(ROOT, found.conn_id))) as book:
+            with closing(open_book(Environment(ROOT, found.conn_id))) as book:
                 assert book
 
 
 def check_airflow(words):
     from airflow.cli.cli_parser import get_parser
 
-    from airflow_rcf.dag.form import Request
+    from airflow_rcf.dag.form import RunRequest
 
     options = get_parser().parse_args(words)
     definition = example_dags()[options.dag_id].task_dict["start"].definition
     conf = json.loads(getattr(options, "conf", None) or "{}")
-    Request.of({key: value for key, value in conf.items() if ":" not in key})
+    RunRequest.of({key: value for key, value in conf.items() if ":" not in key})
     apply_overrides(load_dataflow(Path(definition)).steps, {key: value for key, value in conf.items() if ":" in key})
 
 
@@ -181,7 +181,7 @@ def test_json_examples_are_accepted(desk, text):
     if "processorType" in example:
         assert PROCESSORS.find(example["processorType"]).of(example["config"])
     elif "input" in example:
-        assert Case.of(example)
+        assert DataflowCase.of(example)
     elif "controlFilename" in example.get("details", {}):
         shutil.copytree(ROOT / "dags/dataflows/fund_administrator", desk.folder / "flows")
         assert load_dataflow(desk.define(example)).steps
@@ -248,7 +248,7 @@ def trade_run(desk):
 
 @examples(r"mail:csv\n")
 def test_the_flow_summary(trade_run, text):
-    assert Ending.of(*trade_run, "").flow_summary().decode().startswith(text)
+    assert RunSummary.of(*trade_run, "").flow_summary().decode().startswith(text)
 
 
 @examples(r"design:text\nruns/")

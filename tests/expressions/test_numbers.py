@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_rcf.expressions.arithmetic import calculate
-from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.expressions.values import Value
 
 WIDE = Context(prec=120)
@@ -18,8 +18,10 @@ decimals = st.builds(
 )
 
 
-def texts(*cells, spelling=Spelling.UNSTATED):
-    return Value(pl.Series(cells, dtype=pl.String), spelling=pl.Series([int(spelling)] * len(cells), dtype=pl.UInt8))
+def texts(*cells, decimal_style=DecimalStyle.UNSTATED):
+    return Value(
+        pl.Series(cells, dtype=pl.String), decimal_style=pl.Series([int(decimal_style)] * len(cells), dtype=pl.UInt8)
+    )
 
 
 @given(st.lists(st.tuples(decimals, decimals), min_size=1, max_size=20), st.sampled_from("+-*/"))
@@ -38,8 +40,8 @@ def test_arithmetic_agrees_with_decimal_and_fails_only_what_does_not_fit(pairs, 
 def test_a_number_reads_back_however_it_is_grouped(number):
     grouped = f"{number:,f}"
     continental = grouped.translate(str.maketrans(",.", ".,"))
-    assert texts(grouped, spelling=Spelling.POINT).number.data[0] == number
-    assert texts(continental, spelling=Spelling.COMMA).number.data[0] == number
+    assert texts(grouped, decimal_style=DecimalStyle.POINT).number.data[0] == number
+    assert texts(continental, decimal_style=DecimalStyle.COMMA).number.data[0] == number
 
 
 @pytest.mark.parametrize(
@@ -56,15 +58,15 @@ def test_spellings_that_can_mean_only_one_number(text, number):
 @pytest.mark.parametrize(
     ("text", "spelling", "why"),
     [
-        ("4,321", Spelling.UNSTATED, "decimalSeparator"),
-        ("43,2", Spelling.UNSTATED, "decimalSeparator"),
-        ("4.321", Spelling.SUSPECT, "decimalSeparator"),
-        ("4.32", Spelling.COMMA, "decimalSeparator"),
-        ("1e25", Spelling.UNSTATED, "does not fit"),
-        *[(text, Spelling.POINT, "not a number") for text in ("NaN", "inf", "1O", "--1", "1,23,4", "5%", "(-5)")],
+        ("4,321", DecimalStyle.UNSTATED, "decimalSeparator"),
+        ("43,2", DecimalStyle.UNSTATED, "decimalSeparator"),
+        ("4.321", DecimalStyle.SUSPECT, "decimalSeparator"),
+        ("4.32", DecimalStyle.COMMA, "decimalSeparator"),
+        ("1e25", DecimalStyle.UNSTATED, "does not fit"),
+        *[(text, DecimalStyle.POINT, "not a number") for text in ("NaN", "inf", "1O", "--1", "1,23,4", "5%", "(-5)")],
     ],
 )
-def test_other_spellings_fail_with_the_cause(text, spelling, why):
-    number = texts(text, spelling=spelling).number
+def test_other_spellings_fail_with_the_cause(text, decimal_style, why):
+    number = texts(text, decimal_style=decimal_style).number
     assert number.data[0] is None
     assert why in number.errors[0]

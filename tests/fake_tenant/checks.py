@@ -51,7 +51,7 @@ def instant(text):
     return datetime.fromisoformat(text).astimezone(UTC)
 
 
-def spelled(text):
+def column_as_text(text):
     """As LUSID writes an instant."""
     return f"{instant(text):%Y-%m-%dT%H:%M:%S.%f}0+00:00"
 

@@ -11,11 +11,11 @@ from fake_tenant.checks import (
     Failure,
     Problem,
     check_properties,
+    column_as_text,
     instant,
     keyed,
     matching,
     paged,
-    spelled,
     validate,
 )
 from fake_tenant.server import route
@@ -154,7 +154,7 @@ def upsert_data_points(request, *key):
         return {
             "relationalDatasetDefinitionId": dataset["id"],
             "dataSeries": series | {"seriesIdentifiers": {}},
-            "effectiveAt": spelled(item["effectiveAt"]),
+            "effectiveAt": column_as_text(item["effectiveAt"]),
             "effectiveAtEntered": item["effectiveAt"],
             "valueFields": {name: {"value": value} for name, value in item["valueFields"].items()},
             "metaDataFields": {},

@@ -15,11 +15,11 @@ from fake_tenant.checks import (
     Problem,
     asked_for,
     check_properties,
+    column_as_text,
     instant,
     keyed,
     matching,
     paged,
-    spelled,
     validate,
 )
 from fake_tenant.server import route
@@ -139,7 +139,7 @@ def upsert_transactions(request, *key):
 
     def upsert(item):
         kept = portfolio.transactions.get(item["transactionId"], {}).get("properties", {})
-        transaction = item | {name: spelled(item[name]) for name in ("transactionDate", "settlementDate")}
+        transaction = item | {name: column_as_text(item[name]) for name in ("transactionDate", "settlementDate")}
         transaction["properties"] = kept | check_properties(tenant, "Transaction", item.get("properties"))
         transaction["instrumentUid"] = _resolve(request, portfolio, item)
         if not needs_approval(item):
@@ -206,7 +206,7 @@ def write_holdings(request, *key):
     if len(set(map(_identity, holdings))) < len(holdings):
         raise Problem("A holding is repeated.", code=191)
     portfolio.adjustments[instant(request.one("effectiveAt"))] = {
-        "effectiveAt": spelled(request.one("effectiveAt")),
+        "effectiveAt": column_as_text(request.one("effectiveAt")),
         "unmatchedHoldingMethod": "PositionToZero" if request.call.startswith("PUT") else "KeepTheSame",
         "adjustments": holdings,
         "version": VERSION,

@@ -12,7 +12,7 @@ from fake_tenant.portfolios import plant
 from harness import APPLE, SEED, find_portfolios, load_holdings, pipeline, positions, processor, read, write
 
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.settings.errors import Transient
 
 
@@ -26,11 +26,11 @@ def test_a_set_that_could_not_be_undone_at_once_is_undone_by_the_retry(desk, ten
     source = read(str(desk.drive / "in.csv"), sourceType="Local")
     run = desk.start(pipeline(source, find_portfolios(), sink), is_local=False)
     for step in run.steps[:-1]:
-        perform(run, step)
+        execute_step(run, step)
     tenant.faults.append(Fault("DELETE .*/holdings", times=6))
     with pytest.raises(Transient):
-        perform(run, run.steps[-1])
-    perform(run, run.steps[-1])
+        execute_step(run, run.steps[-1])
+    execute_step(run, run.steps[-1])
     assert tenant.portfolios["Fund", "GROWTH"].adjustments == {}
 
 
@@ -41,8 +41,8 @@ def test_a_move_that_dies_after_deleting_its_sources_is_finished_by_the_retry(de
     with monkeypatch.context() as patch:
         patch.setattr(Work, "finish", sys.exit)
         with pytest.raises(SystemExit):
-            perform(run, run.steps[0])
-    assert ["/to/a.csv" in line for line in perform(run, run.steps[0]).written] == [True]
+            execute_step(run, run.steps[0])
+    assert ["/to/a.csv" in line for line in execute_step(run, run.steps[0]).written] == [True]
     assert [path.relative_to(desk.drive).as_posix() for path in desk.drive.rglob("*.csv")] == ["to/a.csv"]
 
 

@@ -17,7 +17,7 @@ from itertools import count
 from pathlib import Path
 
 from airflow_rcf.connectors import lusid_client
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.flows.run import Options
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.load import load_dataflow
@@ -86,7 +86,7 @@ def _carry_out(name, definition, store, run_id, day, trap, connections):
             start_run(dataflow, store, run_id, Dates(day, day), Options())
         else:
             run, trap = resume_run(store, run_folder("feed", run_id), definition.parent), _Trap(**trap)
-            write_report(run) if name == "report" else perform(run, run.step(name))
+            write_report(run) if name == "report" else execute_step(run, run.step(name))
         said = {"end": "finished"}
     except BaseException as error:
         said = {"end": "stopped" if isinstance(error, Stop) else "failed", "why": f"{type(error).__name__}: {error}"}

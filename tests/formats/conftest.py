@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from airflow_rcf.expressions.fields import Fields, stack
-from airflow_rcf.formats.contract import FAULT, LINE, PARSERS, WRITERS, CutOff, Request
+from airflow_rcf.formats.contract import FAULT, LINE, PARSERS, WRITERS, CutOff, ParseRequest
 
 
 class Read:
@@ -11,7 +11,7 @@ class Read:
     def __init__(self, parser, path, reads):
         self.warnings, self.cut_off, batches = [], None, []
         try:
-            for batch in parser.read(path, Request("in", reads, reads_all=not reads, warn=self.warnings.append)):
+            for batch in parser.read(path, ParseRequest("in", reads, reads_all=not reads, warn=self.warnings.append)):
                 batches.append(batch)
         except CutOff as error:
             self.cut_off = str(error)

@@ -7,7 +7,7 @@ import zipfile
 from formats import test_excel, test_fix, test_fixed_width, test_json, test_packing, test_swift_mt, test_xml
 
 from airflow_rcf.formats.archives import unpacked
-from airflow_rcf.formats.contract import LINE, PARSERS, Request
+from airflow_rcf.formats.contract import LINE, PARSERS, ParseRequest
 from airflow_rcf.settings.errors import Stop
 
 CSV = 'Title\n\nId,Qty,Note\n1,5,"a ""b""\nc"\n2,6,\n\nA note\n'
@@ -71,7 +71,9 @@ def survives(format, content, folder, ways=None):
         parser = PARSERS.find("Csv" if format == "Archive" else format).of(settings)
         try:
             for name, held in unpacked(path, "in.xlsx" if format == "Excel" else "in", folder):
-                if any(batch[LINE].has_nulls() for batch in parser.read(held, Request(name, wanted=["Id", "Amount"]))):
+                if any(
+                    batch[LINE].has_nulls() for batch in parser.read(held, ParseRequest(name, wanted=["Id", "Amount"]))
+                ):
                     return False
         except Stop:
             continue

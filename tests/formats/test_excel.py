@@ -7,8 +7,8 @@ import pytest
 import xlsxwriter
 import xlwt
 
-from airflow_rcf.expressions.fields import SPELLING, Fields
-from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.expressions.fields import DECIMAL_STYLE, Fields
+from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.settings.errors import Stop
 
 
@@ -59,7 +59,7 @@ def test_a_table_away_from_the_corner(read, title):
 
 def test_a_decimal_comma_applies_to_text_cells_only(read):
     frame = read("Excel", xlsx([["N", "M"], [1.234, 1], ["1.234", 1]]), ["N"]).fields.frame
-    numbers = Fields(frame.with_columns(pl.lit(Spelling.COMMA).alias(SPELLING)))["N"].number
+    numbers = Fields(frame.with_columns(pl.lit(DecimalStyle.COMMA).alias(DECIMAL_STYLE)))["N"].number
     assert numbers.data.to_list() == [Decimal("1.234"), 1234]
 
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_rcf.expressions.fields import SPELLING, Fields
-from airflow_rcf.expressions.numbers import Spelling
+from airflow_rcf.expressions.fields import DECIMAL_STYLE, Fields
+from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.formats.nested import Nesting
 from airflow_rcf.settings.errors import Stop
 
@@ -109,7 +109,7 @@ def test_refusals(read, text, says):
 
 def test_a_decimal_comma_applies_to_text_and_not_to_numbers(read):
     frame = read("Json", '[{"n": 1.234}, {"n": "1.234"}]', ["n"]).fields.frame
-    numbers = Fields(frame.with_columns(pl.lit(Spelling.COMMA).alias(SPELLING)))["n"].number
+    numbers = Fields(frame.with_columns(pl.lit(DecimalStyle.COMMA).alias(DECIMAL_STYLE)))["n"].number
     assert numbers.data.to_list() == [Decimal("1.234"), 1234]
 
 

@@ -22,7 +22,7 @@ from harness import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.persisted_flows import read_flow
 from airflow_rcf.settings.errors import Stop
@@ -44,10 +44,10 @@ MIDDLE = [
 
 @settings(max_examples=40)
 @given(st.lists(rows, max_size=10), st.permutations(MIDDLE), st.booleans())
-def test_every_record_has_one_outcome_and_no_portfolio_is_set_in_part(file, middle, fuses):
+def test_every_record_has_one_outcome_and_no_portfolio_is_set_in_part(file, middle, fused):
     with tempfile.TemporaryDirectory() as folder:
         desk = Desk(Path(folder)).seed()
-        run = desk.run(pipeline(read(), *middle, load_holdings()), positions(*file), fuses=fuses)
+        run = desk.run(pipeline(read(), *middle, load_holdings()), positions(*file), fused=fused)
         assert run.report.counts["read"] == sum(run.counts.values()) == len(file)
         for code in OURS:
             possible = [row for row in file if row[2] == "1,2" or (row[0] in (code, "") and row[2] != "0")]
@@ -97,12 +97,12 @@ def test_a_step_that_is_run_again_counts_nothing_twice_and_makes_later_ones_stal
     desk.put({"in.csv": trades(("A", 1), ("B", 1, "GROWTH", "XS1"))})
     run = desk.start(feed(maxErrors=1))
     for step in (*run.steps, *run.steps[2:]):
-        perform(run, step)
+        execute_step(run, step)
     assert desk.outcome(write_report(run)).counts == {"loaded": 1, "failed": 1}
-    perform(run, run.steps[1])
+    execute_step(run, run.steps[1])
     assert write_report(run).status == "Errored"
     with pytest.raises(Stop, match="InstrumentResolver-1, which has not finished"):
-        perform(run, run.steps[3])
+        execute_step(run, run.steps[3])
 
 
 def test_many_batches_give_what_one_does(desk, monkeypatch):

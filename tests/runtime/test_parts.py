@@ -13,7 +13,7 @@ CHECK = processor("DQCheck", rules=[{"check": "LessThan", "field": "Qty", "value
 def stored(desk, *steps):
     """The columns in each step's own files."""
     desk.put({"in.csv": trades(("T1", 1), ("T2", 7))})
-    run_all(run := desk.start(pipeline(read(), *steps)), fuses=False)
+    run_all(run := desk.start(pipeline(read(), *steps)), fused=False)
     keys = {step.name: [key for key in run.store.keys(run.folder_of(step)) if "/flows/" in key] for step in run.steps}
     return run, {
         name: [column for key in own for column in run.store.scan(key).collect_schema()] for name, own in keys.items()

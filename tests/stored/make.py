@@ -29,7 +29,7 @@ from harness import (
 from airflow_rcf.books.local import database
 from airflow_rcf.books.local.export import TABLES, export_table, json_lines
 from airflow_rcf.flows import run
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run
@@ -70,12 +70,12 @@ def make_store(desk, path):
     dates = Dates(date(2026, 3, 3), date(2026, 3, 4))
     start = partial(start_run, dataflow, desk.store, dates=dates, options=run.Options(), local=desk.book)
     deliver(desk, [("T1", 10), ("T2", "twenty")])
-    finished = desk.outcome(run_all(start("finished"), fuses=False))
+    finished = desk.outcome(run_all(start("finished"), fused=False))
     assert finished.counts == {"loaded": 3, "failed": 1}
     deliver(desk, [("T3", 30)])
     unfinished = start("unfinished")
     for step in unfinished.steps[:2]:
-        perform(unfinished, step)
+        execute_step(unfinished, step)
     with tarfile.open(path, "w:gz") as archive:
         for key in (*desk.store.keys("runs"), *desk.store.keys("history")):
             archive.add(

@@ -13,7 +13,7 @@ from stored.make import HERE, deliver, tables_of
 
 from airflow_rcf.books.local import database
 from airflow_rcf.cli import main
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.flows.run import FORMAT_VERSION
 from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.reporting.report import read_report, write_report
@@ -82,7 +82,7 @@ def test_a_run_that_was_cut_short_is_finished_from_its_stored_flows(old_store):
     run = resume_run(old_store.store, UNFINISHED, old_store.folder, old_store.book)
     assert run.start.graph == load_dataflow(old_store.define(old_store.definition)).graph
     for step in run.steps[2:]:
-        perform(run, step)
+        execute_step(run, step)
     assert (write_report(run).status, old_store.traded, old_store.held) == ("Completed", {"T3": 30}, HELD)
 
 

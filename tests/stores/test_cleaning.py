@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from harness import find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.in_process import run_all
-from airflow_rcf.runtime.retention import clean_up, put_down, tend_store
+from airflow_rcf.runtime.retention import apply_retention, clean_up, schedule_cleanup
 from airflow_rcf.settings.errors import Stop
 
 FEED = pipeline(read(), find_portfolios(mode="PersistAndContinue"), find_instruments(), load_trades())
@@ -25,25 +25,25 @@ def flows(run):
 def run(desk, open_store):
     desk.store = open_store()
     desk.put({"in.csv": trades(("T1", 5), ("T2", "five"))})
-    run_all(run := desk.start(FEED), fuses=False)
+    run_all(run := desk.start(FEED), fused=False)
     return run
 
 
 def test_only_flows_that_were_not_persisted_go_and_only_when_they_are_due(run):
     before = run.store.keys("runs") + run.store.keys("history")
-    tend_store(run)
+    apply_retention(run)
     assert run.store.keys("runs") + run.store.keys("history") == before
     clean_up(run.store, in_days(2))
     assert flows(run) == {"load.PortfolioResolver-1"}
     assert all("/flows/" in key for key in set(before) - {*run.store.keys("runs"), *run.store.keys("history")})
     assert run.store.folders("uncleaned") == []
     with pytest.raises(Stop, match="cleaned up"):
-        perform(run, run.steps[-1])
+        execute_step(run, run.steps[-1])
 
 
 def test_an_old_run_that_was_taken_up_again_gets_its_time_afresh(run):
-    put_down(run.store, run.folder, in_days(-40))
-    put_down(run.store, "runs/feed/removed_by_hand", in_days(-40))
+    schedule_cleanup(run.store, run.folder, in_days(-40))
+    schedule_cleanup(run.store, "runs/feed/removed_by_hand", in_days(-40))
     clean_up(run.store, in_days(-30))
     assert len(flows(run)) == 3
     clean_up(run.store, in_days(2))
@@ -52,7 +52,7 @@ def test_an_old_run_that_was_taken_up_again_gets_its_time_afresh(run):
 
 def test_a_bad_setting_is_logged_and_removes_nothing(run, monkeypatch, caplog):
     monkeypatch.setenv("AIRFLOW__RCF__KEEP_FLOWS_DAYS", "a month")
-    tend_store(run)
+    apply_retention(run)
     assert "keep_flows_days" in caplog.text
     assert len(flows(run)) == 3
 
@@ -60,7 +60,7 @@ def test_a_bad_setting_is_logged_and_removes_nothing(run, monkeypatch, caplog):
 def test_clearing_the_report_of_a_cleaned_run_loses_nothing(run):
     kept = [f"{run.folder}/{name}" for name in ("report.json", "failed.parquet")]
     before = [run.store.read(key) for key in kept]
-    tend_store(run)
+    apply_retention(run)
     clean_up(run.store, in_days(2))
     with suppress(Stop):
         write_report(run)

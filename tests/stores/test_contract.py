@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from harness import find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.executor import perform
+from airflow_rcf.flows.executor import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.start import resume_run
 
@@ -74,10 +74,10 @@ def test_each_step_of_a_run_needs_only_the_store(desk, open_store):
     started = desk.start(pipeline(read(), find_portfolios(), find_instruments(), load_trades(), maxErrors=1))
 
     def resumed():
-        return resume_run(open_store(), started.folder, started.site.home, desk.book)
+        return resume_run(open_store(), started.folder, started.environment.home, desk.book)
 
     for step in started.steps:
-        perform(run := resumed(), run.step(step.key))
+        execute_step(run := resumed(), run.step(step.key))
     outcome = desk.outcome(write_report(resumed()))
     assert (outcome.status, outcome.counts, list(outcome.failures)) == ("Completed", {"loaded": 1, "failed": 1}, [3])
     assert desk.traded == {"T1": 5}

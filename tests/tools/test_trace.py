@@ -37,8 +37,8 @@ def trace(desk, rcf):
 
 @pytest.mark.parametrize("fuses", [True, False])
 @pytest.mark.parametrize("what", ["x-b", BP, LUIDS[BP], "in.csv:3", "/in.csv:3"])
-def test_a_record_is_followed_from_its_row_to_the_book(desk, trace, fuses, what):
-    desk.run(TRADES, trades(("A", 1), ("B", 5, "INCOME", BP)), fuses=fuses)
+def test_a_record_is_followed_from_its_row_to_the_book(desk, trace, fused, what):
+    desk.run(TRADES, trades(("A", 1), ("B", 5, "INCOME", BP)), fused=fused)
     story = trace(what)
     assert "/in.csv:2" not in story
     assert "/in.csv:3: loaded Ingest-1 Ref = B Qty = 5" in story

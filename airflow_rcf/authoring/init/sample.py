@@ -11,11 +11,11 @@ from typing import Any
 import polars as pl
 
 from airflow_rcf.expressions.dates import proves_day_first, read_dates
-from airflow_rcf.expressions.fields import SPELLING, field_names, stack
-from airflow_rcf.expressions.numbers import Spelling, read_numbers
+from airflow_rcf.expressions.fields import DECIMAL_STYLE, field_names, stack
+from airflow_rcf.expressions.numbers import DecimalStyle, read_numbers
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.formats.archives import unpacked
-from airflow_rcf.formats.contract import FAULT, LINE, PARSERS, CutOff, Request
+from airflow_rcf.formats.contract import FAULT, LINE, PARSERS, CutOff, ParseRequest
 from airflow_rcf.formats.csv import CsvParser
 from airflow_rcf.formats.table import TableParser
 from airflow_rcf.settings.errors import Place, Stop
@@ -58,7 +58,7 @@ class Sample:
         if frame.is_empty():
             raise Stop(f"{path} has no records that can be read as {settings['parserType']}.")
         self.first_line: int = frame[LINE][0]
-        self._spelling = frame.get_column(SPELLING, default=None)
+        self._spelling = frame.get_column(DECIMAL_STYLE, default=None)
         texts = frame[field_names(frame.columns)].select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
         self.null_values = [blank for blank in _BLANKS if any(blank in column for column in texts)]
         self.texts = texts.select(pl.all().replace(self.null_values, None)) if self.null_values else texts
@@ -72,11 +72,11 @@ class Sample:
     def decimal_separators(self, names: Sequence[str]) -> list[str]:
         """Those that suit these columns best, or none if their numbers need no stating."""
 
-        def faults(spelling: pl.Series | None) -> int:
-            found = (read_numbers(self.texts[name], spelling, name)[1] for name in names)
+        def faults(decimal_style: pl.Series | None) -> int:
+            found = (read_numbers(self.texts[name], decimal_style, name)[1] for name in names)
             return sum(errors.count() for errors in found if errors is not None)
 
-        stated = {".": Spelling.POINT, ",": Spelling.COMMA}
+        stated = {".": DecimalStyle.POINT, ",": DecimalStyle.COMMA}
         counts = {sign: faults(pl.Series([one] * self.texts.height, dtype=pl.UInt8)) for sign, one in stated.items()}
         fewest = min(counts.values())
         return [] if faults(self._spelling) <= fewest else [sign for sign in counts if counts[sign] == fewest]
@@ -137,7 +137,7 @@ class Sample:
         parser, count = kind.of(own, place=Place(str(self.path), 1)), 0
         with TemporaryDirectory(prefix="rcf-") as scratch, suppress(CutOff):
             for name, path in unpacked(self.path, str(self.path), Path(scratch)):
-                for frame in parser.read(path, Request(name)):
+                for frame in parser.read(path, ParseRequest(name)):
                     yield frame.filter(pl.col(FAULT).is_null()) if FAULT in frame else frame
                     if (count := count + frame.height) >= _RECORDS_READ:
                         return

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, Shape
+from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, TypeDefinition
 from airflow_rcf.books.limits import UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.books.local import entities, holdings, instruments, portfolios, transactions
 from airflow_rcf.books.local.database import FILE_NAME, Session, session
@@ -103,7 +103,7 @@ class LocalBook(Book):
     def entity_fields(self, type: str) -> list[Field] | None:
         return self._do(entities.fields, f"~{type}")
 
-    def define_entity_type(self, type: str, shape: Shape) -> None:
+    def define_entity_type(self, type: str, shape: TypeDefinition) -> None:
         self._do(entities.define, f"~{type}", shape)
 
     def upsert_custom_entities(self, type: str, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
@@ -112,7 +112,7 @@ class LocalBook(Book):
     def dataset_fields(self, scope: str, code: str) -> list[Field] | None:
         return self._do(entities.fields, f"{scope}/{code}")
 
-    def define_dataset(self, scope: str, code: str, entity_type: str, shape: Shape) -> None:
+    def define_dataset(self, scope: str, code: str, entity_type: str, shape: TypeDefinition) -> None:
         self._do(entities.define, f"{scope}/{code}", shape)
 
     def upsert_data_points(self, scope: str, code: str, rows: pl.DataFrame, keys: Sequence[str]) -> Iterator[Answer]:

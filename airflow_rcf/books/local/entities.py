@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, IDENTIFIER, QUOTE_KEY, Answer, Field, Property, Shape
+from airflow_rcf.books.book import FIELD, IDENTIFIER, QUOTE_KEY, Answer, Field, Property, TypeDefinition
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import write_properties
 from airflow_rcf.books.rows import TEXT, look_up, named, refuse, repeated_identifiers, taken_identifier, with_absent
@@ -25,7 +25,7 @@ def fields(book: Session, name: str) -> list[Field] | None:
     return msgspec.json.decode(found.item(), type=list[Field]) if found.height else None
 
 
-def define(book: Session, name: str, shape: Shape) -> None:
+def define(book: Session, name: str, shape: TypeDefinition) -> None:
     if fields(book, name) is None:
         book.run("INSERT INTO shapes VALUES (?, ?)", name, msgspec.json.encode(shape.fields).decode())
 

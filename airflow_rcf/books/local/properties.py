@@ -7,7 +7,7 @@ import polars as pl
 
 from airflow_rcf.books.book import FROM, UNTIL, Property
 from airflow_rcf.books.local.database import Session
-from airflow_rcf.books.rows import TEXT, look_up, needs_escapes, spelled
+from airflow_rcf.books.rows import TEXT, column_as_text, look_up, needs_escapes
 from airflow_rcf.expressions.dates import INSTANT
 from airflow_rcf.formats.json_text import json_value
 
@@ -17,7 +17,10 @@ def as_object(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Expr:
     is_sparse = bool(keys) and rows[min(keys)].has_nulls()
     members = []
     for at, key in enumerate(sorted(keys)):
-        name, text = ("," if at or is_sparse else "") + json.dumps(key, ensure_ascii=False) + ":", spelled(rows, key)
+        name, text = (
+            ("," if at or is_sparse else "") + json.dumps(key, ensure_ascii=False) + ":",
+            column_as_text(rows, key),
+        )
         pieces = [pl.lit(name + '"'), text, pl.lit('"')]
         if needs_escapes(rows[key]):
             pieces = [pl.lit(name), json_value(text, TEXT)]
@@ -36,7 +39,7 @@ def write_properties(book: Session, rows: pl.DataFrame, owner: pl.Expr, properti
     for key in (property.key for property in properties):
         since, until = (pl.col(key + end) if key + end in rows else pl.lit(None, INSTANT) for end in (FROM, UNTIL))
         values = rows.select(
-            owner=owner, key=pl.lit(key), value=spelled(rows, key), effective_from=since, effective_until=until
+            owner=owner, key=pl.lit(key), value=column_as_text(rows, key), effective_from=since, effective_until=until
         )
         values = values.drop_nulls("value").unique(["owner", "effective_from"], keep="first")
         book.replace("properties", values, "owner", "key", "effective_from")

@@ -55,7 +55,7 @@ class Seed(Settings):
     instruments: list[Instrument] = setting("Instruments to add or update.", [])
     cut_labels: list[CutLabel] = setting("Cut labels to add or replace.", [])
 
-    def plant(self, folder: Path) -> None:
+    def import_into(self, folder: Path) -> None:
         (folder / "drive").mkdir(parents=True, exist_ok=True)
         with session(folder) as book:
             if self.portfolios:

@@ -6,7 +6,7 @@ from datetime import time
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, Shape
+from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, TypeDefinition
 from airflow_rcf.books.lusid import entities, holdings, portfolios, tasks, transactions
 from airflow_rcf.books.lusid.instruments import Instruments
 from airflow_rcf.connectors.lusid_client import Tenant, route
@@ -82,7 +82,7 @@ class LusidBook(Book):
     def entity_fields(self, type: str) -> list[Field] | None:
         return entities.entity_fields(self._tenant, type)
 
-    def define_entity_type(self, type: str, shape: Shape) -> None:
+    def define_entity_type(self, type: str, shape: TypeDefinition) -> None:
         entities.define_entity_type(self._tenant, type, shape)
 
     def upsert_custom_entities(self, type: str, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
@@ -91,7 +91,7 @@ class LusidBook(Book):
     def dataset_fields(self, scope: str, code: str) -> list[Field] | None:
         return entities.dataset_fields(self._tenant, scope, code)
 
-    def define_dataset(self, scope: str, code: str, entity_type: str, shape: Shape) -> None:
+    def define_dataset(self, scope: str, code: str, entity_type: str, shape: TypeDefinition) -> None:
         entities.define_dataset(self._tenant, scope, code, entity_type, shape)
 
     def upsert_data_points(self, scope: str, code: str, rows: pl.DataFrame, keys: Sequence[str]) -> Iterator[Answer]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, IDENTIFIER, Answer, DataType, Field, Property, Shape
+from airflow_rcf.books.book import FIELD, IDENTIFIER, Answer, DataType, Field, Property, TypeDefinition
 from airflow_rcf.books.lusid.bodies import If, Template
 from airflow_rcf.books.lusid.properties import as_map, defined
 from airflow_rcf.books.lusid.replies import Json
@@ -58,7 +58,7 @@ def entity_fields(tenant: Tenant, type: str) -> list[Field] | None:
     ]
 
 
-def define_entity_type(tenant: Tenant, type: str, shape: Shape) -> None:
+def define_entity_type(tenant: Tenant, type: str, shape: TypeDefinition) -> None:
     names = {data_type: name for name, data_type in FIELD_TYPES.items()}
     schema = [
         {
@@ -100,7 +100,7 @@ def dataset_fields(tenant: Tenant, scope: str, code: str) -> list[Field] | None:
     ]
 
 
-def define_dataset(tenant: Tenant, scope: str, code: str, entity_type: str, shape: Shape) -> None:
+def define_dataset(tenant: Tenant, scope: str, code: str, entity_type: str, shape: TypeDefinition) -> None:
     schema = [
         {
             "fieldName": field.name,
@@ -154,7 +154,7 @@ def _identifiers(tenant: Tenant, rows: pl.DataFrame) -> dict[str, str]:
     return columns
 
 
-def _define(tenant: Tenant, path: str, shape: Shape, request: Json, find: Callable[[], object]) -> None:
+def _define(tenant: Tenant, path: str, shape: TypeDefinition, request: Json, find: Callable[[], object]) -> None:
     try:
         tenant.call("POST", path, {"displayName": shape.display_name, "description": shape.description, **request})
     except Refusal:

@@ -14,7 +14,7 @@ from airflow_rcf.books.lusid.properties import as_map, defined, require_creation
 from airflow_rcf.books.lusid.replies import Json, frame
 from airflow_rcf.books.lusid.sending import Job, Reply, read_reply, refused, together
 from airflow_rcf.books.lusid.transactions import INSTRUMENT
-from airflow_rcf.books.rows import TEXT, spelled, told, with_absent
+from airflow_rcf.books.rows import TEXT, column_as_text, told, with_absent
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, encode, route
 from airflow_rcf.expressions.dates import INSTANT
 from airflow_rcf.expressions.numbers import NUMBER
@@ -84,7 +84,7 @@ class HoldingsWriter:
             mode, bodies = self._mode, holdings["body"].to_list()
             if mode == "Adjust" and before:
                 # LUSID keeps one adjustment for an instant, so what this one does not mention is sent again.
-                given = set(holdings.select("luid", *(spelled(holdings, key) for key in self._keys)).rows())
+                given = set(holdings.select("luid", *(column_as_text(holdings, key) for key in self._keys)).rows())
                 mode, bodies = _mode(before), [*bodies, *_requests(self._unmentioned(before, given))]
             warnings = self._put(path, instant, mode, bodies).warnings if bodies or mode == "Set" else []
             for warning in (warning for warning in warnings if "Unresolved" in (warning.type or "")):

@@ -41,7 +41,7 @@ def upsert_properties(tenant: Tenant, rows: pl.DataFrame, properties: Sequence[P
         except Refusal as refusal:
             return [refused(row, refusal)]
         if is_pending(reply):
-            return [Answer("staged", told(row, "LUSID staged it for approval."))]
+            return [Answer("pending", told(row, "LUSID staged it for approval."))]
         return [Answer("accepted", row)]
 
     bodies = render(as_map(rows, defined(tenant, properties)), rows)

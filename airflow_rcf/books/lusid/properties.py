@@ -9,7 +9,7 @@ import polars as pl
 
 from airflow_rcf.books.book import FROM, UNTIL, Property
 from airflow_rcf.books.lusid.bodies import If
-from airflow_rcf.books.rows import spelled
+from airflow_rcf.books.rows import column_as_text
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 from airflow_rcf.settings.errors import Stop
 
@@ -65,7 +65,7 @@ def as_map(rows: pl.DataFrame, properties: Sequence[Property], dated: bool = Tru
     for property in properties:
         key = property.key
         is_metric = property.data_type == "number"
-        value = {"metricValue": {"value": pl.col(key)}} if is_metric else {"labelValue": spelled(rows, key)}
+        value = {"metricValue": {"value": pl.col(key)}} if is_metric else {"labelValue": column_as_text(rows, key)}
         dates = {"effectiveFrom": pl.col(key + FROM), "effectiveUntil": pl.col(key + UNTIL)}
         templates[key] = If(key, {"key": key, "value": value} | (dates if dated and not property.is_perpetual else {}))
     return templates

@@ -61,7 +61,7 @@ class Reply(msgspec.Struct):
         why = ids.replace_strict(reasons, default="LUSID's reply does not say that it was loaded.", return_dtype=TEXT)
         return [
             Answer("accepted", rows.filter(is_accepted)),
-            Answer("staged", told(rows.filter(is_staged), "LUSID staged it for approval.")),
+            Answer("pending", told(rows.filter(is_staged), "LUSID staged it for approval.")),
             Answer("refused", rows.with_columns(why.alias(MESSAGE)).filter(~is_accepted & ~is_staged)),
         ]
 

@@ -70,7 +70,7 @@ def cancel(tenant: Tenant, rows: pl.DataFrame) -> Iterator[Answer]:
         return [
             nothing_to_cancel(own.filter(~pl.col("transaction_id").is_in(present))),
             Answer("accepted", own.filter(~is_staged)),
-            Answer("staged", told(own.filter(is_staged), "LUSID staged its cancellation for approval.")),
+            Answer("pending", told(own.filter(is_staged), "LUSID staged its cancellation for approval.")),
         ]
 
     return together(tenant, (partial(send, *pair) for pair in _by_portfolio(rows)))

@@ -26,7 +26,7 @@ def import_seed(options: Namespace) -> int:
     from airflow_rcf.definition.documents import Documents
 
     seed = Seed.of(Documents(options.seed.parent).read(options.seed.name), place=Place(str(options.seed), 1))
-    seed.plant(options.folder)
+    seed.import_into(options.folder)
     counts = (f"{name.replace('_', ' ')}: {len(items):,}" for name, items in seed if items)
     say(f"Imported into {options.folder}: {', '.join(counts) or 'nothing'}.")
     return 0
@@ -36,8 +36,8 @@ def export(options: Namespace) -> int:
     import polars as pl
 
     from airflow_rcf.books.local.export import export_table, json_lines
-    from airflow_rcf.expressions.dates import spell_instants
-    from airflow_rcf.expressions.numbers import spell
+    from airflow_rcf.expressions.dates import format_instants
+    from airflow_rcf.expressions.numbers import format_numbers
 
     rows = export_table(options.folder, options.table)
     if options.json:
@@ -47,8 +47,8 @@ def export(options: Namespace) -> int:
         say(f"The book has no {options.table}.")
     else:
         numbers = rows.select(pl.selectors.decimal()).columns
-        instants = spell_instants(pl.selectors.datetime().as_expr()).str.strip_suffix("T00:00:00Z")
-        texts = rows.with_columns(spell(pl.col(numbers))).with_columns(instants.name.keep()).cast(pl.String)
+        instants = format_instants(pl.selectors.datetime().as_expr()).str.strip_suffix("T00:00:00Z")
+        texts = rows.with_columns(format_numbers(pl.col(numbers))).with_columns(instants.name.keep()).cast(pl.String)
         filled = texts.select(column for column in texts if (column != "{}").any())
         show_table(filled.columns, filled.iter_rows(), right=numbers)
     return 0

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from airflow_rcf.cli.arguments import day, definitions_in
-from airflow_rcf.cli.terminal import BAD_CALL, ERRORED, SOUND, AddCommand, complain, logs_aside, say
+from airflow_rcf.cli.terminal import BAD_CALL, ERRORED, SOUND, AddCommand, logs_aside, print_error, say
 from airflow_rcf.settings.errors import DefinitionError, Stop
 
 if TYPE_CHECKING:
@@ -41,11 +41,11 @@ def check(options: Namespace) -> int:
         try:
             dataflow = load_dataflow(path)
         except DefinitionError as error:
-            complain(str(error))
+            print_error(str(error))
             statuses.append(BAD_CALL)
             continue
         if (owner := owners.setdefault(dataflow.id, path)) != path:
-            complain(f'{dataflow.instance.place("name")}: {owner} has the DAG id "{dataflow.id}" too. Rename one.')
+            print_error(f'{dataflow.instance.place("name")}: {owner} has the DAG id "{dataflow.id}" too. Rename one.')
             statuses.append(BAD_CALL)
         else:
             statuses.append(_check_further(dataflow, path, options))
@@ -56,9 +56,9 @@ def _check_further(dataflow: "Dataflow", path: Path, options: Namespace) -> int:
     from airflow_rcf.authoring.init.notes import open_decisions
 
     for warning in dataflow.warnings:
-        complain(str(warning))
+        print_error(str(warning))
     for line, note in open_decisions(dataflow.documents.texts[dataflow.file]):
-        complain(f"{path}:{line}: warning: Still to decide: {note}")
+        print_error(f"{path}:{line}: warning: Still to decide: {note}")
     fits = _fits_samples(dataflow, options) if options.sample else True
     connects = _connects(dataflow, options.local) if options.connections else True
     say(f"{path}: {'ok' if fits and connects else 'loads, but a run would have the faults above'}")
@@ -66,7 +66,7 @@ def _check_further(dataflow: "Dataflow", path: Path, options: Namespace) -> int:
 
 
 def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
-    from airflow_rcf.authoring.sample_check import hold_against
+    from airflow_rcf.authoring.sample_check import check_samples
     from airflow_rcf.authoring.sandbox import source_named
     from airflow_rcf.cli.reporting import print_reasons
     from airflow_rcf.flows.step import Step
@@ -76,7 +76,7 @@ def _fits_samples(dataflow: "Dataflow", options: Namespace) -> bool:
     for given in options.sample:
         source, file = given.split("=", 1) if "=" in given and not Path(given).exists() else (None, given)
         samples.setdefault(source_named(dataflow, source), []).append(Path(file))
-    findings = hold_against(dataflow, samples, dataflow.dates(datetime.now(UTC), options.run_date))
+    findings = check_samples(dataflow, samples, dataflow.dates(datetime.now(UTC), options.run_date))
     for error in findings.errors:
         say(error)
     print_reasons(findings.problems)

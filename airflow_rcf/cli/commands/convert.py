@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from airflow_rcf.cli.terminal import AddCommand, complain
+from airflow_rcf.cli.terminal import AddCommand, print_error
 
 
 def add_to(add_command: AddCommand) -> None:
@@ -15,10 +15,10 @@ def add_to(add_command: AddCommand) -> None:
 def convert(options: Namespace) -> int:
     from airflow_rcf.record_capture.printing import as_json
     from airflow_rcf.runtime.load import as_dataflow, load_dataflow
-    from airflow_rcf.settings.model import Reading
+    from airflow_rcf.settings.model import Validation
 
     dataflow = load_dataflow(options.definition)
     for warning in dataflow.warnings:
-        complain(str(warning))
-    print(as_json(as_dataflow(dataflow.documents, dataflow.file, Reading())))
+        print_error(str(warning))
+    print(as_json(as_dataflow(dataflow.documents, dataflow.file, Validation())))
     return 0

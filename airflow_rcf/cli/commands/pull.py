@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from airflow_rcf.cli import main
-from airflow_rcf.cli.terminal import AddCommand, complain, logs_aside
+from airflow_rcf.cli.terminal import AddCommand, logs_aside, print_error
 from airflow_rcf.settings.errors import Stop, quoted
 
 
@@ -18,10 +18,10 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def pull(options: Namespace) -> int:
-    from airflow_rcf.connectors.environment import Site
+    from airflow_rcf.connectors.environment import Environment
     from airflow_rcf.record_capture.pulling import Pull
 
-    pulled = Pull(Site(options.folder, options.connection))
+    pulled = Pull(Environment(options.folder, options.connection))
     with logs_aside():
         if options.drive:
             pulled.control_files(options.drive)
@@ -35,7 +35,7 @@ def pull(options: Namespace) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     for note in pulled.notes:
-        complain(note)
+        print_error(note)
     if not pulled.definitions:
         raise Stop("The tenant has no dataflow or record capture instance.")
     return main(["check", "--", *(str(options.folder / path) for path in pulled.definitions.values())])

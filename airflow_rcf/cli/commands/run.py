@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from airflow_rcf.cli.arguments import chosen_store, day
-from airflow_rcf.cli.terminal import AddCommand, complain, logs_aside, printable
+from airflow_rcf.cli.terminal import AddCommand, logs_aside, print_error, printable
 from airflow_rcf.settings.errors import Stop
 
 if TYPE_CHECKING:
@@ -57,15 +57,15 @@ def _mended(path: Path | None) -> str | None:
 def run(options: Namespace) -> int:
     from airflow_rcf.cli.reporting import print_json, print_report
     from airflow_rcf.flows.run import Options
-    from airflow_rcf.notifications.dispatch import notify
+    from airflow_rcf.notifications.dispatch import send_notification_steps
     from airflow_rcf.runtime.in_process import run_all
     from airflow_rcf.runtime.load import load_dataflow
-    from airflow_rcf.runtime.retention import tend_store
+    from airflow_rcf.runtime.retention import apply_retention
     from airflow_rcf.runtime.start import start_run
 
     dataflow = load_dataflow(options.definition)
     for warning in dataflow.warnings:
-        complain(str(warning))
+        print_error(str(warning))
     now = datetime.now(UTC)
     dates = dataflow.dates(now, options.run_date, options.file_date)
     with logs_aside(), _progress(len(dataflow.steps)) as on_start:
@@ -81,11 +81,11 @@ def run(options: Namespace) -> int:
         try:
             report = run_all(started, on_start, wait_seconds=60 * (options.wait or 0))
         except OSError as error:
-            complain(f"The run's report could not be written, and some records may have been loaded: {error}")
+            print_error(f"The run's report could not be written, and some records may have been loaded: {error}")
             return 1
-        notify(started, report)
+        send_notification_steps(started, report)
         if not options.local:
-            tend_store(started)
+            apply_retention(started)
     (print_json if options.json else print_report)(report, store)
     return int(report.status != "Completed")
 

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from pathlib import Path
 
 from airflow_rcf.cli.arguments import definitions_in
-from airflow_rcf.cli.terminal import BAD_CALL, ERRORED, SOUND, AddCommand, complain, say
+from airflow_rcf.cli.terminal import BAD_CALL, ERRORED, SOUND, AddCommand, print_error, say
 from airflow_rcf.settings.errors import RcfError, Stop
 
 _DIFFERENCES_SHOWN = 40
@@ -30,7 +30,7 @@ def test(options: Namespace) -> int:
             try:
                 results.append(_try(definition, case, options.update))
             except RcfError as error:
-                complain(str(error))
+                print_error(str(error))
                 results.append(BAD_CALL)
     if not results:
         raise Stop("There is no case to run. Those of feed.json are the files feed.cases/NAME.case.json.")
@@ -39,10 +39,10 @@ def test(options: Namespace) -> int:
 
 
 def _try(definition: Path, case: Path, updates: bool) -> int:
-    from airflow_rcf.authoring.cases import case_name, expected_file, expected_lines, play
+    from airflow_rcf.authoring.cases import case_name, expected_file, expected_lines, run_case
     from airflow_rcf.runtime.load import load_dataflow
 
-    found, file = play(load_dataflow(definition), case), expected_file(case)
+    found, file = run_case(load_dataflow(definition), case), expected_file(case)
     expected = expected_lines(case, found)
     verdict = "ok" if found == expected else "updated" if updates else "FAILED"
     say(f"{definition}: {case_name(case)}: {verdict}")

@@ -17,7 +17,7 @@ def add_to(add_command: AddCommand) -> None:
 
 
 def trace(options: Namespace) -> int:
-    from airflow_rcf.reporting.trace.record_trace import Journey
+    from airflow_rcf.reporting.trace.record_trace import RecordTrace
     from airflow_rcf.reporting.trace.search import find_records
     from airflow_rcf.runtime.start import resume_run
 
@@ -26,7 +26,7 @@ def trace(options: Namespace) -> int:
         run = resume_run(store, folder, Path(), options.local)
         receipts = run.receipts(run.steps)
         found = find_records(run, receipts, options.what)
-        stories = [list(Journey(run, receipts, id).lines()) for id in found[:_RECORDS_SHOWN]]
+        stories = [list(RecordTrace(run, receipts, id).lines()) for id in found[:_RECORDS_SHOWN]]
     say(f"{folder}, run date {run.start.dates.run_date}")
     for story in stories:
         say("\n".join(["", *story]))

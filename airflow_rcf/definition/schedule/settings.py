@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ValidatorFunctionWrapHandler, WrapValidator
 
 from airflow_rcf.definition.schedule.cron import parse_cron
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 
 Weekday = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
@@ -43,11 +43,11 @@ class Trigger(Settings):
     )
     time_zone: Zone = setting("An IANA zone such as Europe/London, or a Windows one.", ZoneInfo("UTC"), published=True)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.type == "Time":
-            self.require(reading, "for the type Time", "cron_expression")
+            self.require(validation, "for the type Time", "cron_expression")
         elif self.cron_expression:
-            reading.warn(self.place("cron_expression"), "A File trigger looks all day, so this has no effect.")
+            validation.warn(self.place("cron_expression"), "A File trigger looks all day, so this has no effect.")
 
 
 class AlertRule(Settings):
@@ -69,9 +69,9 @@ class AlertRule(Settings):
         "For `FailedAfterRetries`: also mail when a task's first try fails.", False, published=True
     )
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if needed := {"MustStartBy": "time_of_day", "MaxDuration": "max_minutes"}.get(self.type):
-            self.require(reading, f"for {self.type}", needed)
+            self.require(validation, f"for {self.type}", needed)
 
     @property
     def level(self) -> str:

@@ -49,7 +49,7 @@ class Ticks:
         """The file date of the scheduled run for this date. A Tuesday to Saturday feed loads Friday on Saturday."""
         open_day = shift(run_date, self.offset, self.calendar)
         nearby = (open_day + _DAY * at for at in range(-_LONGEST_CLOSURE, _LONGEST_CLOSURE + 1))
-        sharing = (day for day in nearby if Dates.settle(day, self.calendar, self.offset).run_date == run_date)
+        sharing = (day for day in nearby if Dates.derive(day, self.calendar, self.offset).run_date == run_date)
         return next(filter(self._fires_on, [open_day, *sharing]), open_day)
 
     def _fires_on(self, day: date) -> bool:
@@ -66,7 +66,7 @@ class Ticks:
         """Closed days share a run date with an open one. Of those that fire, the open day runs, else the first."""
         if business_days(self.calendar)(day):
             return False
-        return day != self.day_that_loads(Dates.settle(day, self.calendar, self.offset).run_date)
+        return day != self.day_that_loads(Dates.derive(day, self.calendar, self.offset).run_date)
 
 
 @lru_cache(64)

@@ -10,16 +10,16 @@ from airflow_rcf.books.book import FIELD, MESSAGE, Answer, Field
 from airflow_rcf.books.limits import Code
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import edition
+from airflow_rcf.flows.file_order import file_rank
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
-from airflow_rcf.processors.booking.sinks import BookSink, required
+from airflow_rcf.processors.booking.sinks import BookSink, fail_if_null
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ACCOUNTING, ROW
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, fold
 
 _FIRST = "rcf:first"
@@ -41,17 +41,19 @@ class EntitySink(BookSink):
         """The rows, with whatever each learns from the others."""
         return rows
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         if self.property_mappings and not self.property_domain:
-            reading.warn(self.place("property_mappings"), f'"propertyMappings" has no effect: {self.noun} take none.')
+            validation.warn(
+                self.place("property_mappings"), f'"propertyMappings" has no effect: {self.noun} take none.'
+            )
 
     def write(self, staged: Staged, work: Work) -> None:
         if not len(staged.rows):
             return
         rows = self.completed(staged.rows.pick())
         if self.newer_file_amends:
-            rows = rows.sort(edition(work), descending=True, maintain_order=True)
+            rows = rows.sort(file_rank(work), descending=True, maintain_order=True)
         rows = rows.with_columns(pl.first(ROW).over(self.key(rows, work)).alias(_FIRST))
         firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
         self._warn_of_differences(rows, firsts, work)
@@ -59,7 +61,7 @@ class EntitySink(BookSink):
         for answer in self.send(firsts, work):
             said = answer.rows.select(pl.selectors.by_name(_FIRST, MESSAGE, require_all=False))
             # What became of the first row became of all.
-            self.settle(
+            self.record_answers(
                 [Answer(answer.verdict, members.join(said, on=_FIRST) if len(firsts) < len(rows) else answer.rows)],
                 work,
             )
@@ -76,7 +78,7 @@ class EntitySink(BookSink):
         )
 
     def field_values(
-        self, mappings: Sequence["FieldMapping"], fields: Sequence[Field], records: Records, work: Work
+        self, mappings: Sequence["EntityFieldMapping"], fields: Sequence[Field], records: Records, work: Work
     ) -> dict[str, Value]:
         """A `FIELD` column for each mapping, read as its field's type."""
         known, values = {fold(field.name): field for field in fields}, {}
@@ -87,13 +89,13 @@ class EntitySink(BookSink):
             value = self.typed(one.given, field.data_type, records, work)
             if field.data_type == "boolean":
                 value = Value(value.data == "true", value.errors, name=value.name)
-            values[FIELD + field.name] = required(value) if field.is_required or field.is_key else value
+            values[FIELD + field.name] = fail_if_null(value) if field.is_required or field.is_key else value
         for field in (field for field in known.values() if field.is_required or field.is_key):
             raise Stop(f'{self.place()}: these {self.noun} need the field "{field.name}", which nothing is mapped to.')
         return values
 
 
-class FieldMapping(Sourced):
+class EntityFieldMapping(Sourced):
     """A field to fill, and where its value comes from."""
 
     label = "A field mapping"
@@ -122,20 +124,24 @@ class FieldDefinition(Settings):
         return Field(self.name, DATA_TYPES[self.type], self.is_key, self.required, self.lifetime == "Perpetual")
 
 
-def mappings_for(mappings: list[FieldMapping], definitions: list[FieldDefinition]) -> list[FieldMapping]:
+def mappings_for(mappings: list[EntityFieldMapping], definitions: list[FieldDefinition]) -> list[EntityFieldMapping]:
     """With no mappings, each field is filled from the record's field of that name."""
-    return mappings or [FieldMapping(target=one.name, source=FieldName(one.name)) for one in definitions]
+    return mappings or [EntityFieldMapping(target=one.name, source=FieldName(one.name)) for one in definitions]
 
 
-def check_fields(reading: Reading, mappings: list[FieldMapping], definitions: list[FieldDefinition]) -> None:
-    check_distinct(reading, mappings, "target", "field")
-    check_distinct(reading, definitions, "name", "field")
+def check_fields(
+    validation: Validation, mappings: list[EntityFieldMapping], definitions: list[FieldDefinition]
+) -> None:
+    check_distinct(validation, mappings, "target", "field")
+    check_distinct(validation, definitions, "name", "field")
     names: Mapping[str, str] = {fold(one.name): one.name for one in definitions}
     for one in (one for one in mappings if names and fold(one.target) not in names):
-        reading.error(one.place("target"), f'No field "{one.target}" is defined.{suggest(one.target, names.values())}')
+        validation.error(
+            one.place("target"), f'No field "{one.target}" is defined.{suggest(one.target, names.values())}'
+        )
 
 
-class Identifier(Settings):
+class EntityIdentifier(Settings):
     """A user-defined identifier."""
 
     label = "An identifier"

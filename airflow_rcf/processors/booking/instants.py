@@ -11,7 +11,7 @@ from airflow_rcf.flows.context import Work
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.settings.errors import Stop
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.names import FieldOrConstant
 
 
 def cut_of(label: str | None, work: Work) -> Cut:
@@ -27,7 +27,7 @@ def run_instant(cut: Cut, records: Records, work: Work) -> Value:
     return Value(instant.new_from_index(0, len(records)), name="The run date")
 
 
-def read_instants(given: Given, formats: Sequence[str], cut: Cut, records: Records, work: Work) -> Value:
+def read_instants(given: FieldOrConstant, formats: Sequence[str], cut: Cut, records: Records, work: Work) -> Value:
     def day_first() -> pl.Series:
         orders = work.once(("day first", given), partial(_orders, given, work))
         return records.frame[FILE].replace_strict(orders, default=None, return_dtype=pl.Boolean)
@@ -35,7 +35,7 @@ def read_instants(given: Given, formats: Sequence[str], cut: Cut, records: Recor
     return read_dates(records[given], formats, cut, day_first)
 
 
-def _orders(given: Given, work: Work) -> dict[int, bool]:
+def _orders(given: FieldOrConstant, work: Work) -> dict[int, bool]:
     """Whether the day comes first, for each file whose values prove it."""
     seen = pl.concat(records.frame.select(FILE, text=records[given].text).unique() for records in work.batches())
     orders: dict[int, bool] = dict(seen.group_by(FILE).agg(proves_day_first(pl.col("text"))).drop_nulls().iter_rows())

@@ -12,7 +12,7 @@ from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import FILTERED, IS_LIVE, STATE, State
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.names import FieldOrConstant
 
 SCOPE_FIELD, CODE_FIELD, EXPECTS_ALL = "portfolio scope field", "portfolio code field", "expects all portfolios"
 """What a resolver offers to the sinks after it."""
@@ -32,7 +32,7 @@ class Directory:
     """Set where keys begin with the record's own scope."""
 
     @classmethod
-    def direct(cls, book: Book, scope: Given) -> "Directory":
+    def direct(cls, book: Book, scope: FieldOrConstant) -> "Directory":
         if scope.is_field:
             key = pl.concat_str("scope", "code", separator="/")
             return cls(book.portfolios(None).with_columns(key=key), "", scope_field=scope.text)
@@ -56,13 +56,13 @@ class Directory:
                 complain(is_shared.gather(at), f'{code.name} "', key.text, '" matches several portfolios.')
             )
         records.fail(key.errors)
-        is_unknown = key.is_empty | records.is_blind
-        is_foreign = at.is_null() & ~is_unknown
-        others = records.where(is_foreign | (is_unknown & ~records.frame[FILTERED]))
-        self._account(records, key, is_foreign if is_final else None, ~is_foreign & ~is_unknown, work)
+        is_unknown = key.is_empty | records.is_unreadable
+        is_unmatched = at.is_null() & ~is_unknown
+        others = records.where(is_unmatched | (is_unknown & ~records.frame[FILTERED]))
+        self._account(records, key, is_unmatched if is_final else None, ~is_unmatched & ~is_unknown, work)
         at = at.zip_with(~is_unknown, at.clear(1))
-        if is_foreign.any():
-            records.frame, at = records.frame.filter(~is_foreign), at.filter(~is_foreign)
+        if is_unmatched.any():
+            records.frame, at = records.frame.filter(~is_unmatched), at.filter(~is_unmatched)
         if self.fans_out and is_shared.any():
             rows = records.expand(self._by_key["index"].gather(at))
         else:
@@ -72,10 +72,10 @@ class Directory:
     def screen(self, records: Records, code: Value, work: Work) -> Records:
         """Without the records that are surely not ours."""
         key = self._key(records, code)
-        is_known = ~key.is_empty & ~records.is_blind
-        is_foreign = positions(key.trimmed, self._by_key["key"]).is_null() & is_known
-        self._account(records, key, is_foreign, ~is_foreign & is_known, work)
-        return records.where(~is_foreign)
+        is_known = ~key.is_empty & ~records.is_unreadable
+        is_unmatched = positions(key.trimmed, self._by_key["key"]).is_null() & is_known
+        self._account(records, key, is_unmatched, ~is_unmatched & is_known, work)
+        return records.where(~is_unmatched)
 
     def _key(self, records: Records, code: Value) -> Value:
         code = code.required()
@@ -84,13 +84,15 @@ class Directory:
         scope = records[self.scope_field].required()
         return Value(scope.trimmed + "/" + code.trimmed, first_of(scope.errors, code.errors), name=code.name)
 
-    def _account(self, records: Records, key: Value, foreign: pl.Series | None, ours: pl.Series, work: Work) -> None:
-        work.tally("ours", int(ours.sum()))
-        is_lost = records.frame[STATE] == State.LOST
+    def _account(
+        self, records: Records, key: Value, unmatched: pl.Series | None, matched: pl.Series, work: Work
+    ) -> None:
+        work.tally("ours", int(matched.sum()))
+        is_lost = records.frame[STATE] == State.REJECTED
         if is_lost.any():
-            work.ledger.add("ours", records.frame.filter(is_lost & ours))
-        if foreign is not None and foreign.any():
-            counted = foreign & (is_lost | records.frame.select(IS_LIVE).to_series())
+            work.ledger.add("ours", records.frame.filter(is_lost & matched))
+        if unmatched is not None and unmatched.any():
+            counted = unmatched & (is_lost | records.frame.select(IS_LIVE).to_series())
             message = complain(counted, f'{key.name} "', key.trimmed, f'" matches no portfolio{self.where}.')
             if message is not None:
                 work.ledger.add("foreign", records.frame.filter(counted), message.filter(counted))

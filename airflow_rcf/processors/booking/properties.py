@@ -6,8 +6,8 @@ from airflow_rcf.books.book import DataType, Property
 from airflow_rcf.books.limits import PropertyKey
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
-from airflow_rcf.settings.names import FieldName, Given, Text
+from airflow_rcf.settings.model import Settings, Validation
+from airflow_rcf.settings.names import FieldName, FieldOrConstant, Text
 
 DATA_TYPES: dict[str, DataType] = {
     **dict.fromkeys(("String", "Text"), "string"),
@@ -23,13 +23,13 @@ class Sourced(Settings):
     source: FieldName | None = setting("The field that holds its value.", None, also=("sourceField",))
     value: Text | None = setting("A constant, in place of `source`.", None)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.value is None:
-            self.require(reading, 'or "value"', "source")
+            self.require(validation, 'or "value"', "source")
 
     @property
-    def given(self) -> Given:
-        return Given(self.source or self.value or "", self.source is not None)
+    def given(self) -> FieldOrConstant:
+        return FieldOrConstant(self.source or self.value or "", self.source is not None)
 
 
 class KeyedValue(Sourced):
@@ -49,8 +49,10 @@ class PropertyMapping(KeyedValue):
         "How the value is read and stored.", "String", also=("type",)
     )
     is_perpetual: bool | None = setting("By default, true unless it has effective dates.", None)
-    effective_from: Given | None = setting("When a time-variant value starts. By default, the run date.", None)
-    effective_until: Given | None = setting("When it ends.", None)
+    effective_from: FieldOrConstant | None = setting(
+        "When a time-variant value starts. By default, the run date.", None
+    )
+    effective_until: FieldOrConstant | None = setting("When it ends.", None)
     date_formats: list[DateFormat] = setting("How its dates are written. Tried before the sink's own.", [])
 
     @property

@@ -18,7 +18,7 @@ from airflow_rcf.books.limits import (
 )
 from airflow_rcf.expressions.comparisons import is_true
 from airflow_rcf.expressions.dates import DateFormat
-from airflow_rcf.expressions.errors import complain, first_of, keep, only
+from airflow_rcf.expressions.errors import complain, errors_where, first_of, null_unless
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
 from airflow_rcf.flows.downstream import Demands
@@ -31,10 +31,10 @@ from airflow_rcf.processors.booking.properties import PropertyMapping
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.ledger import Kind
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.model import Validation
+from airflow_rcf.settings.names import FieldOrConstant
 
-_KINDS: dict[str, Kind] = {"accepted": "loaded", "refused": "failed", "staged": "pending", "warned": "warning"}
+_KINDS: dict[str, Kind] = {"accepted": "loaded", "refused": "failed", "pending": "pending", "warned": "warning"}
 
 
 class BookSink(Sink):
@@ -44,18 +44,18 @@ class BookSink(Sink):
     cut_label: Code | None = setting("The cut label whose time a date alone stands for. By default, 00:00 UTC.", None)
     property_mappings: list[PropertyMapping] = setting("Properties to write.", [], max_length=MOST_PROPERTIES)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
         keys = [one.key for one in self.property_mappings]
         for at, one in enumerate(self.property_mappings):
             if self.property_domain and not one.key.startswith(f"{self.property_domain}/"):
-                reading.error(
+                validation.error(
                     one.place("key"), f'{self.title()} writes properties whose keys begin "{self.property_domain}/".'
                 )
             if one.key in keys[:at]:
-                reading.error(one.place("key"), f"The property {one.key} is mapped twice.")
+                validation.error(one.place("key"), f"The property {one.key} is mapped twice.")
 
-    def pretend_to_write(self, staged: Staged, work: Work) -> None:
+    def dry_write(self, staged: Staged, work: Work) -> None:
         """The book of a dry run writes nothing."""
         self.write(staged, work)
 
@@ -63,19 +63,25 @@ class BookSink(Sink):
     def properties(self) -> list[Property]:
         return [one.property for one in self.property_mappings]
 
-    def instants(self, given: Given | None, records: Records, work: Work, formats: Sequence[str] = ()) -> Value:
+    def instants(
+        self, given: FieldOrConstant | None, records: Records, work: Work, formats: Sequence[str] = ()
+    ) -> Value:
         """A date field as instants. With no field, the run date."""
         cut = cut_of(self.cut_label, work)
         if given is None:
             return run_instant(cut, records, work)
         return read_instants(given, [*formats, *self.date_formats], cut, records, work)
 
-    def typed(self, given: Given, data_type: str, records: Records, work: Work, formats: Sequence[str] = ()) -> Value:
+    def typed(
+        self, given: FieldOrConstant, data_type: str, records: Records, work: Work, formats: Sequence[str] = ()
+    ) -> Value:
         """A value as `string`, `number`, `date` or `boolean`, which is the text true or false."""
         value = records[given]
         if data_type == "boolean":
             truth = is_true(value)
-            return Value(keep(truth.holds.cast(pl.String), ~value.is_empty), name=value.name).failing(truth.errors)
+            return Value(null_unless(truth.holds.cast(pl.String), ~value.is_empty), name=value.name).failing(
+                truth.errors
+            )
         if data_type == "date":
             return self.instants(given, records, work, formats)
         return value.number if data_type == "number" else as_text(value, LONGEST_LABEL)
@@ -85,7 +91,7 @@ class BookSink(Sink):
         for one in self.property_mappings:
             values[one.key] = value = self.typed(one.given, one.property.data_type, records, work, one.date_formats)
             if not one.property.is_perpetual:
-                dated = {FROM: required(self.instants(one.effective_from, records, work, one.date_formats))}
+                dated = {FROM: fail_if_null(self.instants(one.effective_from, records, work, one.date_formats))}
                 dated |= (
                     {UNTIL: self.instants(one.effective_until, records, work, one.date_formats)}
                     if one.effective_until
@@ -93,12 +99,13 @@ class BookSink(Sink):
                 )
                 is_set = value.data.is_not_null()
                 values |= {
-                    one.key + end: replace(date, errors=only(date.errors, is_set)) for end, date in dated.items()
+                    one.key + end: replace(date, errors=errors_where(date.errors, is_set))
+                    for end, date in dated.items()
                 }
         return values
 
     @staticmethod
-    def settle(answers: Iterable[Answer], work: Work) -> int:
+    def record_answers(answers: Iterable[Answer], work: Work) -> int:
         """Enter the book's answers in the ledger. Gives how many rows it accepted."""
         accepted = 0
         for answer in answers:
@@ -108,7 +115,7 @@ class BookSink(Sink):
         return accepted
 
 
-def required(value: Value) -> Value:
+def fail_if_null(value: Value) -> Value:
     """For a value that has already been read as text, a number or an instant."""
     return value.failing(complain(value.data.is_null(), f"{value.name} is empty.")) if value.data.has_nulls() else value
 
@@ -116,16 +123,16 @@ def required(value: Value) -> Value:
 class PortfolioSink(BookSink):
     """Its records belong to portfolios, which it looks up itself unless a resolver has."""
 
-    portfolio_scope: Given | None = setting("By default, what the PortfolioResolver found.", None)
-    portfolio_code: Given | None = setting("By default, what the PortfolioResolver found.", None)
+    portfolio_scope: FieldOrConstant | None = setting("By default, what the PortfolioResolver found.", None)
+    portfolio_code: FieldOrConstant | None = setting("By default, what the PortfolioResolver found.", None)
 
-    def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
+    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
         scope, code = (_offered(hints, name) for name in (SCOPE_FIELD, CODE_FIELD))
         chosen = {"portfolio_scope": self.portfolio_scope or scope, "portfolio_code": self.portfolio_code or code}
-        adopted = super().adopt(hints, reading).model_copy(update=chosen)
+        adopted = super().adopt(hints, validation).model_copy(update=chosen)
         if adopted.portfolio_scope is None or adopted.portfolio_code is None:
             why = 'needs a PortfolioResolver before it, or "portfolioScope" and "portfolioCodeSource".'
-            reading.error(self.place(), f"{self.title()} {why}")
+            validation.error(self.place(), f"{self.title()} {why}")
         return adopted
 
     def portfolio_values(self, records: Records, work: Work) -> dict[str, Value]:
@@ -134,7 +141,7 @@ class PortfolioSink(BookSink):
         assert self.portfolio_code
         given = self.portfolio_scope, self.portfolio_code
         if given == (_offered(work.step.hints, SCOPE_FIELD), _offered(work.step.hints, CODE_FIELD)):
-            return {"scope": required(records[given[0]]), "code": required(records[given[1]])}
+            return {"scope": fail_if_null(records[given[0]]), "code": fail_if_null(records[given[1]])}
         directory = work.once(Directory, lambda: Directory.direct(work.book, given[0]))
         scope, code, _ = directory.place(records, records[given[1]], work, is_final=True)
         return {"scope": scope, "code": code}
@@ -144,10 +151,12 @@ class PositionSink(PortfolioSink):
     """Its records have an instrument too. Nothing is ever booked to the unknown instrument."""
 
     instrument_identifier_type: IdentifierType = setting("The type of the instrument's identifier.", LUID)
-    instrument_identifier: Given | None = setting("By default, the LUID that the InstrumentResolver found.", None)
+    instrument_identifier: FieldOrConstant | None = setting(
+        "By default, the LUID that the InstrumentResolver found.", None
+    )
     instrument_scope: list[Code] = setting("Where to look an identifier up. By default, the resolver's scopes.", [])
 
-    def adopt(self, hints: Mapping[str, str], reading: Reading) -> Self:
+    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
         luid = _offered(hints, LUID_FIELD) if self.instrument_identifier_type == LUID else None
         chosen = {
             "instrument_identifier": self.instrument_identifier or luid,
@@ -157,10 +166,10 @@ class PositionSink(PortfolioSink):
             why = (
                 'needs an InstrumentResolver before it, or "instrumentIdentifierType" and "instrumentIdentifierSource".'
             )
-            reading.error(self.place(), f"{self.title()} {why}")
-        return super().adopt(hints, reading).model_copy(update=chosen)
+            validation.error(self.place(), f"{self.title()} {why}")
+        return super().adopt(hints, validation).model_copy(update=chosen)
 
-    def position_demands(self, units: Given, *same: Given | None) -> Demands:
+    def position_demands(self, units: FieldOrConstant, *same: FieldOrConstant | None) -> Demands:
         givens = (self.portfolio_scope, self.portfolio_code, self.instrument_identifier, *same)
         names = tuple(name for given in givens if given for name in given.fields_read())
         return Demands(names, tuple(units.fields_read()), files_apart=True)
@@ -171,7 +180,7 @@ class PositionSink(PortfolioSink):
         type, value = self.instrument_identifier_type, records[self.instrument_identifier]
         if type == LUID and self.instrument_identifier == _offered(work.step.hints, LUID_FIELD):
             unknown = complain(value.data == UNKNOWN_INSTRUMENT, "The record has no instrument.")
-            return replace(value, errors=first_of(required(value).errors, unknown))
+            return replace(value, errors=first_of(fail_if_null(value).errors, unknown))
         value = value.required()
         index = work.once(InstrumentIndex, lambda: InstrumentIndex(work.book, self.instrument_scope, type))
         found, subject = index.find(value.trimmed), f'{type} "'
@@ -191,5 +200,5 @@ class PositionSink(PortfolioSink):
         return Value(records.constant(UNKNOWN_INSTRUMENT).data.zip_with(is_new, found["luid"]), errors)
 
 
-def _offered(hints: Mapping[str, str], name: str) -> Given | None:
-    return Given(hints[name], is_field=True) if name in hints else None
+def _offered(hints: Mapping[str, str], name: str) -> FieldOrConstant | None:
+    return FieldOrConstant(hints[name], is_field=True) if name in hints else None

@@ -13,16 +13,16 @@ from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Place, suggest
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import fold
 
 
 class Evaluating(Processor):
     value_maps: list[ValueMap] = setting("Maps for value sources, `InMapKeys` and `InMapValues`.", [], published=True)
 
-    def check(self, reading: Reading) -> None:
-        super().check(reading)
-        check_maps(self.value_maps, self, reading)
+    def check(self, validation: Validation) -> None:
+        super().check(validation)
+        check_maps(self.value_maps, self, validation)
 
     def evaluator(self, records: Records, work: Work) -> Evaluator:
         return Evaluator(records, work.once(Lookup, lambda: self._lookups(work)), records.warn)
@@ -32,13 +32,13 @@ class Evaluating(Processor):
         return {fold(map.name): _lookup(map, work) for map in self.value_maps if fold(map.name) in used}
 
 
-def check_maps(maps: list[ValueMap], settings: Settings, reading: Reading) -> None:
+def check_maps(maps: list[ValueMap], settings: Settings, validation: Validation) -> None:
     """Each map has a name of its own, and each that `settings` name is there."""
-    check_distinct(reading, maps, "name", "value map")
+    check_distinct(validation, maps, "name", "value map")
     names = {fold(map.name): map.name for map in maps}
     for place, name in _maps_named(settings):
         if fold(name) not in names:
-            reading.error(place, f'There is no value map "{name}".{suggest(name, names.values())}')
+            validation.error(place, f'There is no value map "{name}".{suggest(name, names.values())}')
 
 
 def _maps_named(settings: Settings) -> Iterator[tuple[Place, str]]:
@@ -51,5 +51,5 @@ def _maps_named(settings: Settings) -> Iterator[tuple[Place, str]]:
 
 def _lookup(map: ValueMap, work: Work) -> Lookup:
     if map.view and map.input_column and map.output_column:
-        return Lookup(map.name, read_view_map(work.run.site, map.view, map.input_column, map.output_column))
+        return Lookup(map.name, read_view_map(work.run.environment, map.view, map.input_column, map.output_column))
     return Lookup(map.name, map.map or {})

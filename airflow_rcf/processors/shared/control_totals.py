@@ -12,7 +12,7 @@ import polars as pl
 
 from airflow_rcf.expressions.arithmetic import sum_overflows
 from airflow_rcf.expressions.dates import DateFormat, read_dates
-from airflow_rcf.expressions.fields import SPELLING
+from airflow_rcf.expressions.fields import DECIMAL_STYLE
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.patterns import Pattern, extract
 from airflow_rcf.expressions.values import Value
@@ -21,10 +21,10 @@ from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName
 
-Part = Literal["Header", "Trailer", "Marker"]
+FilePart = Literal["Header", "Trailer", "Marker"]
 _LINES_SEARCHED = 20
 _EXACT = Context(prec=80)
 
@@ -32,7 +32,7 @@ _EXACT = Context(prec=80)
 class Stated(Settings):
     """Where the sender states a figure."""
 
-    part: Part | None = setting(
+    part: FilePart | None = setting(
         f"Look in the first or last {_LINES_SEARCHED} filled lines of the file, or in its marker file.",
         None,
         also=("in",),
@@ -42,11 +42,11 @@ class Stated(Settings):
     )
     stated_in: FieldName | None = setting("Or a field that has it, such as a global cell.", None)
 
-    def check(self, reading: Reading) -> None:
+    def check(self, validation: Validation) -> None:
         if self.stated_in is None:
-            self.require(reading, 'or "statedIn"', "part", "pattern")
+            self.require(validation, 'or "statedIn"', "part", "pattern")
 
-    def find(self, tally: "Tally", lines: Callable[[Part], Sequence[str]]) -> Value:
+    def find(self, tally: "Tally", lines: Callable[[FilePart], Sequence[str]]) -> Value:
         if self.stated_in:
             found, where = sorted(tally.stated.get(self.stated_in, ())), f"The field {self.stated_in}"
         else:
@@ -62,8 +62,8 @@ class Stated(Settings):
             raise Stop(
                 f"{tally.name} may not be whole. {where} has nothing{f' like {self.pattern}' if self.pattern else ''}."
             )
-        spelling = pl.Series([tally.spelling] * len(found), dtype=pl.UInt8)
-        return Value(pl.Series(found, dtype=pl.String), spelling=spelling, name=where)
+        decimal_style = pl.Series([tally.decimal_style] * len(found), dtype=pl.UInt8)
+        return Value(pl.Series(found, dtype=pl.String), decimal_style=decimal_style, name=where)
 
 
 class RecordCount(Stated):
@@ -98,7 +98,7 @@ class Tally:
 
     name: str
     records: int = 0
-    spelling: int = 0
+    decimal_style: int = 0
     sums: dict[str, Decimal] = field(default_factory=dict)
     stated: dict[str, set[str]] = field(default_factory=dict)
 
@@ -120,13 +120,13 @@ class ControlTotals(Settings):
     def count(self, records: Records, *tallies: Tally) -> None:
         sums = {name: _sum(records, name, tallies[0].name) for name in {one.field for one in self.sums}}
         for tally in tallies if len(records) else ():
-            tally.records, tally.spelling = tally.records + len(records), records.frame[SPELLING][0]
+            tally.records, tally.decimal_style = tally.records + len(records), records.frame[DECIMAL_STYLE][0]
             for name, total in sums.items():
                 tally.sums[name] = _EXACT.add(tally.sums.get(name, 0), total)
             for name in (one.stated_in for one in self.figures if one.stated_in):
                 tally.stated.setdefault(name, set()).update(records[name].trimmed.drop_nulls().unique().head(100))
 
-    def verify(self, tally: Tally, lines: Callable[[Part], Sequence[str]], dates: Dates, is_all: bool) -> None:
+    def verify(self, tally: Tally, lines: Callable[[FilePart], Sequence[str]], dates: Dates, is_all: bool) -> None:
         if is_all and tally.records < self.min_records:
             raise Stop(
                 f"{tally.name} has {tally.records:,} records, fewer than the minRecords of {self.min_records:,}."
@@ -140,7 +140,7 @@ class ControlTotals(Settings):
                     _verify_number(one, stated, tally)
 
 
-class Audit:
+class ControlTotalsCheck:
     """Holds one reading of a source against its control totals, if it has any."""
 
     def __init__(self, totals: ControlTotals | None, source: str, dates: Dates) -> None:
@@ -152,10 +152,10 @@ class Audit:
         self._file = Tally(name)
         return lambda records: self._totals.count(records, self._file, self._all)
 
-    def end_file(self, lines: Callable[[Part], Sequence[str]], is_whole: bool) -> None:
+    def end_file(self, lines: Callable[[FilePart], Sequence[str]], is_whole: bool) -> None:
         self._checks(is_whole).verify(self._file, lines, self._dates, is_all=False)
 
-    def end(self, lines: Callable[[Part], Sequence[str]], is_whole: bool) -> None:
+    def end(self, lines: Callable[[FilePart], Sequence[str]], is_whole: bool) -> None:
         self._checks(is_whole).verify(self._all, lines, self._dates, is_all=True)
 
     def _checks(self, is_whole: bool) -> ControlTotals:
@@ -163,7 +163,7 @@ class Audit:
         return self._totals if is_whole else ControlTotals.model_construct(date=self._totals.date)
 
 
-def ends_of(text: TextIO, part: Part) -> list[str]:
+def ends_of(text: TextIO, part: FilePart) -> list[str]:
     """The lines nearest the file's start, or its end, nearest first."""
     lines = filter(None, map(str.strip, text))
     return list(reversed(deque(lines, _LINES_SEARCHED)) if part == "Trailer" else islice(lines, _LINES_SEARCHED))

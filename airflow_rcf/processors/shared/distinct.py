@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from airflow_rcf.settings.model import Reading, Settings
+from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import fold
 
 
-def check_distinct(reading: Reading, items: Sequence[Settings], attribute: str, noun: str) -> None:
+def check_distinct(validation: Validation, items: Sequence[Settings], attribute: str, noun: str) -> None:
     names = [fold(getattr(item, attribute)) for item in items]
     for at, item in enumerate(items):
         if names[at] in names[:at]:
-            reading.error(item.place(attribute), f'The {noun} "{getattr(item, attribute)}" is given twice.')
+            validation.error(item.place(attribute), f'The {noun} "{getattr(item, attribute)}" is given twice.')

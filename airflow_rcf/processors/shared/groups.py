@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import Errors, complain, first_of, keep, sound
+from airflow_rcf.expressions.errors import Errors, complain, first_of, null_if_error, null_unless
 from airflow_rcf.expressions.fields import Fields, columns_for, stack
 from airflow_rcf.flows.context import Work
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ID, IS_CASUALTY, IS_LIVE, LEG, ROW, STATE, State
+from airflow_rcf.records.columns import ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
 from airflow_rcf.settings.names import fold
 
 
@@ -54,13 +54,15 @@ class Groups:
     def _incomplete(self) -> Errors:
         """A message for each member whose group may be missing a record. A key that is not known matches any."""
         frame = self.fields.frame
-        is_missing = frame.select(IS_CASUALTY | (IS_LIVE & ~pl.lit(self.members))).to_series() & ~self.came_back
+        is_missing = frame.select(IS_REJECTED | (IS_LIVE & ~pl.lit(self.members))).to_series() & ~self.came_back
         if not is_missing.any():
             return None
         keys = self.keys.fill_null("").with_columns(any=True)
-        known = [sound(keys[str(at)], one.errors) for at, one in enumerate(self._values)]
+        known = [null_if_error(keys[str(at)], one.errors) for at, one in enumerate(self._values)]
         place = frame.select(place=self._work.places().fill_null("a record"))
-        missing = pl.DataFrame([*(keep(key, frame[STATE] != State.BLIND) for key in known), keys["any"], *place])
+        missing = pl.DataFrame(
+            [*(null_unless(key, frame[STATE] != State.UNREADABLE) for key in known), keys["any"], *place]
+        )
         missing, culprits = missing.filter(is_missing), []
         for pattern, some in missing.group_by(pl.col(keys.columns).is_not_null().name.prefix("has ")):
             on = [key for key, is_known in zip(keys.columns, pattern, strict=True) if is_known]

@@ -8,7 +8,7 @@ from airflow_rcf.processors.booking.sinks import PortfolioSink
 from airflow_rcf.processors.portfolio_resolver import PortfolioResolver
 from airflow_rcf.processors.upsert_holdings import UpsertHoldings
 from airflow_rcf.processors.upsert_transaction import UpsertTransaction
-from airflow_rcf.settings.names import Given
+from airflow_rcf.settings.names import FieldOrConstant
 
 Sources = tuple[str, ...]
 """The fields that one value is made from."""
@@ -24,19 +24,19 @@ def amounts(work: Work) -> list[Sources]:
     return _traced(work, _amounts)
 
 
-def _account(processor: Processor) -> tuple[Given | None, ...]:
+def _account(processor: Processor) -> tuple[FieldOrConstant | None, ...]:
     if isinstance(processor, PortfolioResolver):
         return processor.scope, processor.portfolio_code
     return (processor.portfolio_scope, processor.portfolio_code) if isinstance(processor, PortfolioSink) else ()
 
 
-def _amounts(processor: Processor) -> tuple[Given | None, ...]:
+def _amounts(processor: Processor) -> tuple[FieldOrConstant | None, ...]:
     if isinstance(processor, UpsertHoldings):
         return processor.units, processor.cost, processor.portfolio_cost
     return (processor.units, processor.total_consideration_amount) if isinstance(processor, UpsertTransaction) else ()
 
 
-def _traced(work: Work, values_of: Callable[[Processor], tuple[Given | None, ...]]) -> list[Sources]:
+def _traced(work: Work, values_of: Callable[[Processor], tuple[FieldOrConstant | None, ...]]) -> list[Sources]:
     def after(key: str) -> Iterator[Sources]:
         for step in work.run.steps:
             if not step.processor.is_source and any(link.step == key for link in step.inputs):

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from airflow_rcf.expressions.dates import spell_instants
+from airflow_rcf.expressions.dates import format_instants
 from airflow_rcf.expressions.fields import HIDDEN, Fields, columns_for, field_names, stack
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.outcomes import AGGREGATE, OUTCOMES, STEP, Accounts
+from airflow_rcf.flows.outcomes import AGGREGATE, OUTCOMES, STEP, Outcomes
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.sink import Sink
@@ -45,11 +45,11 @@ class _Unrecorded(Work):
         """Nothing that is worked out again is stored."""
 
 
-class Journey:
+class RecordTrace:
     def __init__(self, run: Run, receipts: Receipts, id: int) -> None:
         self._run, self._receipts, self._id, self._ids = run, receipts, id, [id]
-        self._accounts = Accounts(run, receipts)
-        self._entries = self._accounts.entries(*_KINDS).filter(pl.col(ID) == id).collect()  # type: ignore[arg-type]
+        self._outcomes = Outcomes(run, receipts)
+        self._entries = self._outcomes.entries(*_KINDS).filter(pl.col(ID) == id).collect()  # type: ignore[arg-type]
         self._flows: dict[Link, pl.DataFrame] = {}
         """The record, or its legs, in each flow that it is live in."""
 
@@ -57,7 +57,7 @@ class Journey:
         source = self._run.steps[self._id // IDS_PER_STEP - 1]
         row = self._stored(source)["default"]
         self._flows[Link(source.key, "default")] = row.filter(IS_LIVE)
-        outcome = OUTCOMES[self._accounts.outcomes[source][self._id % IDS_PER_STEP]]
+        outcome = OUTCOMES[self._outcomes.by_source[source][self._id % IDS_PER_STEP]]
         yield f"{files_of(self._receipts)[row[FILE][0]].name}:{row[LINE][0]}: {outcome}"
         for step in self._run.steps[source.number - 1 :]:
             said = _listed(_values(row)) if step is source else list(self._through(step))
@@ -174,7 +174,7 @@ def _shown(value: Value, at: int) -> str | None:
     if value.errors is not None and value.errors[at]:
         return f"(no value: {value.errors[at]})"
     if isinstance(value.data.dtype, pl.Datetime):
-        return pl.select(spell_instants(pl.lit(value.data))).to_series()[at]  # type: ignore[no-any-return]
+        return pl.select(format_instants(pl.lit(value.data))).to_series()[at]  # type: ignore[no-any-return]
     return (value.text if value.is_number else value.data.cast(pl.String))[at]  # type: ignore[no-any-return]
 
 
