@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import duckdb
-import msgspec
 
 from airflow_rcf.books.local.export import TABLES, export_table
 from airflow_rcf.records.parts import read_part
 from airflow_rcf.reporting.report import read_report
-from airflow_rcf.runs.receipt import Receipt
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.store.local import LocalStore
 from benchmarks.race import measure
 from benchmarks.trades import Job
@@ -19,9 +18,9 @@ from benchmarks.trades import Job
 def outcome(job: Job) -> tuple:
     """The counts, and checksums of the book, the exported files and the last step's records."""
     store = LocalStore(job.book)
-    (folder,) = job.book.glob("runs/*/*")
-    report = read_report(store, key := folder.relative_to(job.book).as_posix())
-    receipt = msgspec.json.decode(store.read(f"{key}/steps/{report.steps[-1].key}/receipt.json"), type=Receipt)
+    (folder,) = RunFolder.reported(store)
+    report = read_report(folder)
+    receipt = folder.read_receipt(report.steps[-1].key)
     parts = (read_part(store, part, None) for flow in receipt.flows.values() for part in flow.parts)
     with duckdb.connect(job.book / "book.duckdb") as book:
         trades = book.sql("SELECT sum(hash(transactions)) FROM transactions").fetchall()

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from airflow_rcf.dag.building import build_dags
-from airflow_rcf.flows.run import Options
 from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run
 from airflow_rcf.store.configured import configured_store

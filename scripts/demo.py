@@ -7,8 +7,8 @@ from pathlib import Path
 from airflow_rcf.cli import main as rcf
 from airflow_rcf.cli.reporting import print_report
 from airflow_rcf.reporting.report import Report, read_report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runtime.load import find_definitions, load_dataflow
-from airflow_rcf.runtime.start import run_folder
 from airflow_rcf.store.local import LocalStore
 from scripts.local_airflow import LocalAirflow
 
@@ -34,7 +34,7 @@ def run_examples(airflow: LocalAirflow) -> list[tuple[str, Report]]:
     store, results = LocalStore(Path(airflow.env["AIRFLOW__RCF__STORE"])), []
     for dag_id in (load_dataflow(path).id for path in find_definitions(EXAMPLES)):
         state = airflow.final_state(dag_id, run_id := airflow.trigger(dag_id))
-        if (report := read_report(store, run_folder(dag_id, run_id))) is None:
+        if (report := read_report(RunFolder.of(store, dag_id, run_id))) is None:
             raise SystemExit(f"{dag_id} left no report. Its logs are in {airflow.home}.")
         results.append((state, report))
     return results

@@ -9,8 +9,8 @@ from itertools import count
 
 from airflow_rcf.books.local.export import export_table, json_lines
 from airflow_rcf.books.local.seed import Seed
-from airflow_rcf.flows.run import Options
 from airflow_rcf.reporting.report import Report
+from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run

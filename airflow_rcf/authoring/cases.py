@@ -54,7 +54,7 @@ class DataflowCase(Settings):
         return found
 
     def answer_lookups(self, step: Step, processor: Processor) -> Processor:
-        if not isinstance(processor, Enrichment) or processor.enrichment_source != "Api":
+        if not isinstance(processor, Enrichment) or not processor.calls_api:
             return processor
         if step.name not in self.lookups:
             raise Stop(f'{self.place()}: a case calls no API. Give the answers for "{step.name}" in "lookups".')
@@ -102,16 +102,21 @@ def run_case(dataflow: Dataflow, path: Path) -> list[str]:
         for number, case in enumerate(cases, 1):
             dates = dataflow.dates(datetime.now(UTC), case.run_date, case.file_date)
             inputs, run_id = case.files(dataflow, path.parent), f"{slug(case_name(path))}-{number}"
-            report = run_all(run := isolated_run(dataflow, book, run_id, dates, inputs, case.answer_lookups))
+            run = isolated_run(dataflow, book, run_id, dates, inputs, case.answer_lookups)
+            report = run_all(run)
         problems = report.problems(run.store).drop("id").collect().to_dicts()
-        said = [
+        lines = [
             _line("run", {"status": report.status, **report.counts}),
             *(_line("error", error) for error in report.errors),
             *(_line("problem", problem) for problem in problems),
         ]
         for source in sources_of(dataflow):
-            said = [line.replace(f"/{run_id}/{source.key}/", "") for line in said]
-        return [*said, *(row for row in _rows(book, *TABLES) if row not in seeded), *_exports(book / "drive" / EXPORTS)]
+            lines = [line.replace(f"/{run_id}/{source.key}/", "") for line in lines]
+        return [
+            *lines,
+            *(row for row in _rows(book, *TABLES) if row not in seeded),
+            *_exports(book / "drive" / EXPORTS),
+        ]
 
 
 def _history(path: Path) -> list[DataflowCase]:

@@ -10,7 +10,7 @@ import polars as pl
 from airflow_rcf.authoring.sandbox import Inputs, isolated_run
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
@@ -43,32 +43,34 @@ class Findings:
 class _WithoutLookUps:
     """Goes in front of a processor's own class, to take the place of each method that asks a book or an API."""
 
-    def apply(self, records: Records, work: Work) -> Records:
-        self.stamp(records, work)
+    def apply(self, records: Records, ctx: StepContext) -> Records:
+        assert isinstance(self, Processor)
+        self.stamp(records, ctx)
         unknown = records.constant(None).failing(records.constant(_NOT_LOOKED_UP).data)
-        for name in work.processor.may_write():
+        for name in self.field_use().may_write:
             records[name] = unknown
         return records
 
-    def stamp(self, records: Records, work: Work) -> None:
-        for name in work.processor.writes():
+    def stamp(self, records: Records, ctx: StepContext) -> None:
+        assert isinstance(self, Processor)
+        for name in self.field_use().writes:
             records[name] = records.constant(_ASSUMED)
 
-    def conclude(self, work: Work) -> None:
+    def finish(self, ctx: StepContext) -> None:
         """There is no list of portfolios to expect."""
 
-    def portfolio_values(self, records: Records, work: Work) -> Mapping[str, Value]:
+    def portfolio_values(self, records: Records, ctx: StepContext) -> Mapping[str, Value]:
         return dict.fromkeys(("scope", "code"), records.constant(_ASSUMED))
 
-    def luids(self, records: Records, work: Work) -> Value:
+    def luids(self, records: Records, ctx: StepContext) -> Value:
         return records.constant(_ASSUMED)
 
-    def review(self, staged: Staged, work: Work) -> None:
+    def review(self, staged: Staged, ctx: StepContext) -> None:
         """Rows cannot be compared, since their portfolios and instruments are not known."""
 
-    def write(self, staged: Staged, work: Work) -> None:
+    def write(self, staged: Staged, ctx: SinkContext) -> None:
         for rows in staged.rows:
-            work.ledger.add("loaded", rows)
+            ctx.ledger.add("loaded", rows)
 
 
 def check_samples(dataflow: Dataflow, samples: Inputs, dates: Dates) -> Findings:
@@ -88,7 +90,7 @@ def check_samples(dataflow: Dataflow, samples: Inputs, dates: Dates) -> Findings
 
 
 def _without_look_ups(step: Step, processor: Processor) -> Processor:
-    calls_api = isinstance(processor, Enrichment) and processor.enrichment_source == "Api"
+    calls_api = isinstance(processor, Enrichment) and processor.calls_api
     if not calls_api and not isinstance(processor, Resolver | Sink):
         return processor
     kind = type(type(processor).__name__, (_WithoutLookUps, type(processor)), {"__module__": __name__})

@@ -12,7 +12,7 @@ from airflow_rcf.connectors.files import FileConnector
 from airflow_rcf.connectors.lusid import Lusid
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.run import Options, Run
+from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
 from airflow_rcf.formats.csv import CsvParser
 from airflow_rcf.formats.json import JsonParser
@@ -22,6 +22,7 @@ from airflow_rcf.processors.query import Query
 from airflow_rcf.processors.shared.control_totals import ControlTotals
 from airflow_rcf.processors.sink_file import SinkFile
 from airflow_rcf.processors.transfer import Transfer
+from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.start import start_run
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop, quoted
@@ -36,11 +37,11 @@ _LONG_AGO = 1_000_000_000
 
 
 @dataclass(eq=False, kw_only=True)
-class _StandIn(Step):
-    stand_in: Processor
+class _SandboxedStep(Step):
+    replacement: Processor
 
     def resolve_tokens(self, tokens: Tokens) -> Processor:
-        return self.stand_in
+        return self.replacement
 
 
 def sources_of(dataflow: Dataflow) -> list[Step]:
@@ -73,7 +74,7 @@ def isolated_run(
 ) -> Run:
     """`adapt` may put something else in a processor's place, and must for one that calls an API."""
 
-    def stood_in(step: Step) -> Step:
+    def sandboxed(step: Step) -> Step:
         # With these tokens no secret is asked for, so no Airflow connection is needed.
         processor = step.resolve_tokens(Tokens(dates))
         if isinstance(processor, Ingest | Query) and (step in inputs or not reads_book(step)):
@@ -82,10 +83,10 @@ def isolated_run(
             processor = _exporter(processor)
         elif isinstance(processor, Transfer):
             processor = Merge.model_construct()
-        return _StandIn(**vars(step), stand_in=adapt(step, processor))
+        return _SandboxedStep(**vars(step), replacement=adapt(step, processor))
 
     run = start_run(dataflow, LocalStore(book), run_id, dates, Options(), book)
-    return replace(run, steps=[stood_in(step) for step in run.steps])
+    return replace(run, steps=[sandboxed(step) for step in run.steps])
 
 
 def _reader(source: Ingest | Query, files: Sequence[Path], drive: Path, folder: str) -> Ingest:

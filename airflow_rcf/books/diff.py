@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import INSTANT_KEY, TRANSACTION_KEY, Book, Mode, Property
+from airflow_rcf.books.model import INSTANT_KEY, TRANSACTION_KEY, Mode, Property
+from airflow_rcf.books.reader import BookReader
 from airflow_rcf.books.rows import column_as_text
 
 _COMPARED = (
@@ -14,7 +15,7 @@ _COMPARED = (
 _OLD = " before"
 
 
-def holding_changes(book: Book, mode: Mode, lots: pl.DataFrame, sub_holding_keys: Sequence[str]) -> pl.DataFrame:
+def holding_changes(book: BookReader, mode: Mode, lots: pl.DataFrame, sub_holding_keys: Sequence[str]) -> pl.DataFrame:
     """For each holding: `scope`, `code`, `effective_at`, `name`, `change` and `detail`."""
     old = book.holdings(lots.select(INSTANT_KEY).unique(), sub_holding_keys)
     keys = list(dict.fromkeys([*sub_holding_keys, *(name for name in old.columns if "/" in name)]))
@@ -33,7 +34,7 @@ def holding_changes(book: Book, mode: Mode, lots: pl.DataFrame, sub_holding_keys
     return both.select(*key, change=change, detail=detail).sort(key)
 
 
-def transaction_changes(book: Book, rows: pl.DataFrame, properties: Sequence[Property]) -> pl.DataFrame:
+def transaction_changes(book: BookReader, rows: pl.DataFrame, properties: Sequence[Property]) -> pl.DataFrame:
     """For each transaction: `scope`, `code`, `name`, `change` and `detail`."""
     keys = [one.key for one in properties]
     old = book.transactions(rows.select(TRANSACTION_KEY), keys).with_columns(exists=True)

@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, TRANSACTION_KEY, Answer, Batches, Book, Mode, Property
+from airflow_rcf.books.book import Book
 from airflow_rcf.books.diff import holding_changes, transaction_changes
+from airflow_rcf.books.model import IDENTIFIER, TRANSACTION_KEY, Answer, Batches, Mode, Property
 
 CHANGES = "changes"
 """A table of `entity`, `change`, `portfolio`, `name` and `detail`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, IDENTIFIER, MESSAGE, Answer, Batches
+from airflow_rcf.books.model import BUNDLE, IDENTIFIER, MESSAGE, Answer, Batches
 from airflow_rcf.expressions.dates import INSTANT, format_instants
 from airflow_rcf.expressions.numbers import NUMBER, format_numbers
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from airflow_rcf.cli.terminal import logs_aside
 
 if TYPE_CHECKING:
+    from airflow_rcf.runs.folder import RunFolder
     from airflow_rcf.store.base import Store
 
 
@@ -40,9 +41,8 @@ def chosen_store(options: Namespace) -> "Store":
     return LocalStore(options.local) if options.local else configured_store()
 
 
-def chosen_run(options: Namespace) -> tuple["Store", str]:
-    """The store, and the run's folder in it."""
+def chosen_run(options: Namespace) -> "RunFolder":
     from airflow_rcf.runtime.find import find_run
 
     with logs_aside():
-        return (store := chosen_store(options)), find_run(store, options.run)
+        return find_run(chosen_store(options), options.run)

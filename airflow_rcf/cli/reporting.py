@@ -59,7 +59,8 @@ def print_reasons(problems: pl.DataFrame, examples: int = _EXAMPLES) -> None:
     outcome = None
     for reason in by_reason(problems, examples):
         if reason.outcome != outcome:
-            say(f"{HEADINGS[outcome := reason.outcome]}:")
+            outcome = reason.outcome
+            say(f"{HEADINGS[outcome]}:")
         for one in reason.examples:
             say(f"  {': '.join(filter(None, [one['place'], one['message']]))}")
             if one["cells"]:

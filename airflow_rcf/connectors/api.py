@@ -12,7 +12,7 @@ import polars as pl
 from airflow_rcf.connectors.contract import Payload, ReadRequest, Remote
 from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.connectors.http import HttpSettings, shown
-from airflow_rcf.connectors.input_values import Derived, upstream_texts
+from airflow_rcf.connectors.input_values import Derived, input_texts
 from airflow_rcf.connectors.paging import Pagination
 from airflow_rcf.expressions.fields import column
 from airflow_rcf.settings.errors import Stop, quoted
@@ -70,7 +70,7 @@ class Api(HttpSettings, Remote):
         fields = [*filter(None, [self.boundary_field]), *(param.source_field for param in params)]
         if not fields:
             return [{}]
-        texts = upstream_texts(request, fields, "The API call")
+        texts = input_texts(request, fields, "The API call")
         whole = texts.filter(pl.all_horizontal(pl.all().is_not_null()))
         if whole.height < texts.height:
             # Leaving the parameter out could fetch every account's data.

@@ -36,8 +36,8 @@ def _keep_nowhere(name: str, file: Path) -> None:
     raise Stop(f"There is nowhere to keep {name}, so it was left at its source.")
 
 
-class Readable(Protocol):
-    """As much of a `Book` as a source needs."""
+class BookTables(Protocol):
+    """As much of a `BookReader` as a source needs. Books are built on connectors, so it cannot be named here."""
 
     def portfolios(self, scope: str | None, property_keys: Sequence[str]) -> pl.DataFrame: ...
     def instruments(self, scope: str, property_keys: Sequence[str]) -> pl.DataFrame: ...
@@ -54,7 +54,7 @@ class ReadRequest:
     dates: Dates
     note: Callable[[str], None]
     """Tells the user, in the run's report."""
-    upstream: Iterable[Fields] | None = None
+    input_records: Iterable[Fields] | None = None
     """The records of the Ingest's input flow, if it has one."""
     keep: Callable[[str, Path], None] = _keep_nowhere
     """Stores a copy of the file durably under a name, for this run and step. It outlives the attempt."""
@@ -62,7 +62,7 @@ class ReadRequest:
     """What has been kept, in order of name."""
     is_dry: bool = False
     """A dry run acknowledges and deletes nothing."""
-    book: Callable[[], Readable] | None = None
+    book: Callable[[], BookTables] | None = None
     """Gives the run's book, which the caller closes."""
 
 

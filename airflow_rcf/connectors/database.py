@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 
 from airflow_rcf.connectors.contract import Connector, Payload, ReadRequest
 from airflow_rcf.connectors.environment import Environment
-from airflow_rcf.connectors.input_values import Derived, upstream_texts
+from airflow_rcf.connectors.input_values import Derived, input_texts
 from airflow_rcf.connectors.sql import Parameter, Statement
 from airflow_rcf.expressions.fields import HIDDEN
 from airflow_rcf.formats.contract import LINE
@@ -88,7 +88,9 @@ class Database(Connector):
                 validation.error(self.place(), f'The parameter "{name}" is given twice.')
             elif name.lower() not in used:
                 validation.warn(self.place("query"), f"The query does not use the parameter @{name}.")
-        for name in () if self.has_own_at_names else used.keys() - {*known, *map(str.lower, _DATES)}:
+        if self.has_own_at_names:
+            return
+        for name in used.keys() - {*known, *map(str.lower, _DATES)}:
             hint = suggest(name, [*given, *_DATES])
             validation.error(self.place("query"), f"The query uses @{used[name]}, which is not a parameter.{hint}")
 
@@ -126,7 +128,7 @@ class Database(Connector):
         """The dynamic parameters of each query. No value is in two batches, or its rows would come twice."""
         if not self.dynamic_parameters:
             return [{}]
-        texts = upstream_texts(request, [each.source_field for each in self.dynamic_parameters], self.subject)
+        texts = input_texts(request, [each.source_field for each in self.dynamic_parameters], self.subject)
         lists = {}
         for each in self.dynamic_parameters:
             values = texts[each.source_field]

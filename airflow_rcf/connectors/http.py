@@ -2,15 +2,13 @@
 
 import re
 import threading
-import time
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from airflow_rcf.settings.errors import Stop, Transient
+from airflow_rcf.connectors.retry import CallFailed, RetryPolicy, Unanswered, failure_of
+from airflow_rcf.settings.errors import Stop, Transient, plural
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.secrets import MASK, connection, hide, redact
@@ -18,7 +16,7 @@ from airflow_rcf.settings.secrets import MASK, connection, hide, redact
 if TYPE_CHECKING:
     import httpx
 
-_MOST_REDIRECTS, _LONGEST_PAUSE = 10, 120
+_MOST_REDIRECTS = 10
 
 
 class Auth(Settings):
@@ -163,34 +161,40 @@ class Caller:
             return self._token
 
     def _send(self, method: str, url: "httpx.URL", headers: Mapping[str, str], **body: Any) -> "httpx.Response":
+        tries = 0
+
+        def attempt() -> "httpx.Response":
+            nonlocal tries
+            tries += 1
+            return self._send_once(method, url, headers, **body)
+
+        try:
+            return RetryPolicy(self._settings.max_retries + 1, self._settings.retry_seconds).run(attempt)
+        except CallFailed as failure:
+            raise Transient(f"{shown(url)}{self._through} {failure}. It was tried {plural(tries, 'time')}.") from None
+
+    def _send_once(self, method: str, url: "httpx.URL", headers: Mapping[str, str], **body: Any) -> "httpx.Response":
         import httpx
 
-        attempt = 0
-        while True:
-            pause = None
-            try:
-                reply = self._client.request(method, url, headers=headers, **body)
-            except (httpx.LocalProtocolError, httpx.UnsupportedProtocol, UnicodeEncodeError):
-                raise Stop(f"{shown(url)} cannot be called: the URL or a header is not valid HTTP.") from None
-            except httpx.RequestError as error:
-                refuse_untrusted(error, shown(url))
-                reason = f"did not answer in full: {str(error).rstrip('.') or type(error).__name__}"
-            else:
-                if reply.status_code not in (408, 429) and not reply.is_server_error:
-                    return reply
-                reason, pause = f"answered {reply.status_code} {reply.reason_phrase}", _asked_pause(reply)
-            if attempt == self._settings.max_retries or (pause or 0) > _LONGEST_PAUSE:
-                raise Transient(f"{shown(url)}{self._through} {reason}. It was tried {attempt + 1} times.")
-            time.sleep(min(self._settings.retry_seconds * 2**attempt, _LONGEST_PAUSE) if pause is None else pause)
-            attempt += 1
+        try:
+            reply = self._client.request(method, url, headers=headers, **body)
+        except (httpx.LocalProtocolError, httpx.UnsupportedProtocol, UnicodeEncodeError):
+            raise Stop(f"{shown(url)} cannot be called: the URL or a header is not valid HTTP.") from None
+        except httpx.RequestError as error:
+            refuse_untrusted(error, shown(url))
+            raise Unanswered(f"did not answer in full: {str(error).rstrip('.') or type(error).__name__}") from None
+        failure = failure_of(reply.status_code, reply.headers, f"answered {reply.status_code} {reply.reason_phrase}")
+        if failure:
+            raise failure
+        return reply
 
     def _checked(self, reply: "httpx.Response", url: "httpx.URL", allowed: tuple[int, ...] = ()) -> "httpx.Response":
         if reply.is_success or reply.status_code in allowed:
             return reply
-        said = " ".join(redact(reply.text).split())[:200]
+        excerpt = " ".join(redact(reply.text).split())[:200]
         advice = ' Check the credentials, and "auth".' if reply.status_code in (401, 403) else ""
         start = f"{shown(url)}{self._through} answered {reply.status_code} {reply.reason_phrase}"
-        raise Stop(f"{start}{f': {said}' if said else ''}.{advice}")
+        raise Stop(f"{start}{f': {excerpt}' if excerpt else ''}.{advice}")
 
     @property
     def _through(self) -> str:
@@ -218,15 +222,3 @@ def follow(url: "httpx.URL", link: str) -> "httpx.URL":
 def shown(url: "httpx.URL") -> str:
     """Without its query, which in a signed link is a credential."""
     return redact(str(url.copy_with(query=None, userinfo=b"", fragment=None)))
-
-
-def _asked_pause(reply: "httpx.Response") -> float | None:
-    asked: str = reply.headers.get("retry-after", "")
-    try:
-        return (
-            int(asked)
-            if asked.isdigit()
-            else max(0, (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds())
-        )
-    except (ValueError, TypeError):
-        return None

@@ -22,12 +22,12 @@ class Derived(Settings):
         return self.param_name.lstrip("@")
 
 
-def upstream_texts(request: ReadRequest, fields: Sequence[str], asker: str) -> pl.DataFrame:
+def input_texts(request: ReadRequest, fields: Sequence[str], asker: str) -> pl.DataFrame:
     """These fields of every input record, as text. A failed value stops the task: its rows would be missed."""
-    if request.upstream is None:
+    if request.input_records is None:
         raise Stop(f'{asker} takes "{fields[0]}" from an input flow, and none is named in "inputFlows".')
     frames = [pl.DataFrame(schema=dict.fromkeys(fields, pl.String))]
-    for records in request.upstream:
+    for records in request.input_records:
         values = {field: records[field] for field in fields}
         for field, value in values.items():
             if value.errors is not None and len(errors := value.errors.drop_nulls()):

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time
 import polars as pl
 from pydantic.alias_generators import to_camel
 
-from airflow_rcf.connectors.contract import Connector, Payload, Readable, ReadRequest
+from airflow_rcf.connectors.contract import BookTables, Connector, Payload, ReadRequest
 from airflow_rcf.expressions.dates import format_instants
 from airflow_rcf.expressions.numbers import format_numbers
 from airflow_rcf.formats.contract import LINE
@@ -44,7 +44,7 @@ class Lusid(Connector):
         rows = rows.rename(lambda name: name if "/" in name else to_camel(name))
         yield Payload(f"LUSID {table}", rows=[rows.with_row_index(LINE, 1)])
 
-    def _rows(self, book: Readable, table: str, run_date: date) -> pl.DataFrame:
+    def _rows(self, book: BookTables, table: str, run_date: date) -> pl.DataFrame:
         if table == "instruments":
             return book.instruments(self.scope or "default", self.property_keys)
         portfolios = book.portfolios(self.scope, self.property_keys if table == "portfolios" else [])

@@ -9,23 +9,21 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import msgspec
 
 from airflow_rcf.connectors.http import refuse_untrusted
 from airflow_rcf.connectors.lusid_access import Access
+from airflow_rcf.connectors.retry import Busy, CallFailed, RetryPolicy, Unanswered, failure_of
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.settings.secrets import hide
 
 if TYPE_CHECKING:
     import httpx
-    from tenacity import RetryCallState
 
-Result = TypeVar("Result")
-
-FIRST_WAIT, LONGEST_WAIT = 1.0, 120.0
+FIRST_WAIT = 1.0
 _OAUTH_SCOPE = "openid client groups offline_access"
 _RENEW_EARLY = 60
 
@@ -39,18 +37,6 @@ class Refusal(Stop):
     def __init__(self, call: str, status: int, reason: str, code: object = None) -> None:
         super().__init__(f"LUSID refused {call} ({status}): {reason}")
         self.status, self.reason, self.code = status, reason, code
-
-
-class Busy(Transient):
-    """The call was not carried out, and may be made again."""
-
-    def __init__(self, message: str, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.wait = wait
-
-
-class Unanswered(Transient):
-    """The call may or may not have been carried out."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +58,7 @@ class Tenant:
         import httpx
 
         self.access = access
+        self.retries = RetryPolicy(access.attempts, FIRST_WAIT)
         self._http = httpx.Client(
             base_url=access.host,
             timeout=httpx.Timeout(access.timeout, connect=min(access.timeout, 30)),
@@ -97,7 +84,7 @@ class Tenant:
         content = body if body is None or isinstance(body, bytes | Path) else encode(body)
         query = {key: value for key, value in (params or {}).items() if value not in (None, [], ())}
         attempt = partial(self._attempt, method, path, content, query, headers or {}, save_to)
-        return self.persist(attempt, (Busy, Unanswered) if can_repeat else (Busy,))
+        return self.retries.run(attempt, retry_on=CallFailed if can_repeat else Busy)
 
     def json(self, method: str, path: str, body: object = None, **params: Any) -> Any:
         return self.read(self.call(method, path, body, params))
@@ -117,7 +104,8 @@ class Tenant:
             seen.add(page)
             reply = self.json("GET", path, **params, page=page)
             yield reply["values"]
-            if not (page := reply.get("nextPage")):
+            page = reply.get("nextPage")
+            if not page:
                 return
         raise Transient(f"LUSID gave the same page of {path} twice.")
 
@@ -126,19 +114,6 @@ class Tenant:
             return decode(reply)
         except msgspec.DecodeError as error:
             raise Transient(f"{self.access.host} did not answer as LUSID does: {error}.") from None
-
-    def persist(self, attempt: Callable[[], Result], faults: tuple[type[Exception], ...]) -> Result:
-        """Tries again after these faults, as often as the connection allows."""
-        import tenacity
-
-        back_off = tenacity.wait_exponential(FIRST_WAIT, LONGEST_WAIT) + tenacity.wait_random(0, FIRST_WAIT)
-
-        def wait(state: "RetryCallState") -> float:
-            asked = getattr(state.outcome and state.outcome.exception(), "wait", None)
-            return back_off(state) if asked is None else min(float(asked), LONGEST_WAIT)
-
-        retry, stop = tenacity.retry_if_exception_type(faults), tenacity.stop_after_attempt(self.access.attempts)
-        return tenacity.Retrying(retry=retry, stop=stop, wait=wait, reraise=True)(attempt)
 
     def _attempt(
         self,
@@ -157,7 +132,8 @@ class Tenant:
         token = ""
         for _ in range(3 if self.access.token_url else 1):
             try:
-                return send(token := self._bearer(refused=token))
+                token = self._bearer(refused=token)
+                return send(token)
             except Refusal as refusal:
                 if refusal.status != 401:
                     raise
@@ -184,7 +160,8 @@ class Tenant:
 
     def _bearer(self, refused: str) -> str:
         if not self.access.token_url:
-            if not re.fullmatch("[!-~]+", token := self.access.password.strip()):
+            token = self.access.password.strip()
+            if not re.fullmatch("[!-~]+", token):
                 raise Stop(f'The password of the connection "{self.access.id}" is not an access token.')
             return token
         with self._signing_in:
@@ -235,11 +212,7 @@ def _fault(call: str, reply: "httpx.Response") -> Exception:
     status, problem = reply.status_code, {}
     with suppress(msgspec.DecodeError):
         problem = msgspec.json.decode(reply.read(), type=dict[str, Any])
-    said = [problem.get(key) for key in ("title", "detail", "errors", "error_description")]
-    reason = " ".join(dict.fromkeys(str(part) for part in said if part))[:600] or f"{reply.reason_phrase}."
-    if status in (423, 429):
-        after = reply.headers.get("Retry-After", "")
-        return Busy(f"LUSID is not ready for {call} ({status}): {reason}", int(after) if after.isdecimal() else None)
-    if status >= 500 or status == 408:
-        return Unanswered(f"LUSID failed on {call} ({status}): {reason}")
-    return Refusal(call, status, reason, problem.get("code"))
+    parts = [problem.get(key) for key in ("title", "detail", "errors", "error_description")]
+    reason = " ".join(dict.fromkeys(str(part) for part in parts if part))[:600] or f"{reply.reason_phrase}."
+    failure = failure_of(status, reply.headers, f"LUSID failed on {call} ({status}): {reason}")
+    return failure or Refusal(call, status, reason, problem.get("code"))

@@ -13,9 +13,8 @@ from airflow_rcf.dag.start_by import StartBy
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.schedule.settings import AlertRule
 from airflow_rcf.notifications.dispatch import send_alert
-from airflow_rcf.runtime.start import run_folder
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.store.configured import configured_store
-from airflow_rcf.triggers.waiting import notices_folder
 
 ApiRun = Mapping[str, Any]
 """As Airflow's REST API gives it."""
@@ -61,9 +60,8 @@ def still_running(context: Mapping[str, Any], level: str, mail_to: list[str], mi
 
 
 def _awaited(run: ApiRun) -> list[str]:
-    store = configured_store()
-    keys = store.keys(notices_folder(run_folder(run["dag_id"], run["dag_run_id"])))
-    return [(store.read(key) or b"").decode() for key in keys]
+    folder = RunFolder.of(configured_store(), run["dag_id"], run["dag_run_id"])
+    return [notice.read_text() for notice in folder.waiting.files().values()]
 
 
 def _alert(run: ApiRun, level: str, mail_to: list[str], what: str) -> None:

@@ -7,7 +7,7 @@ from airflow.sdk import DAG, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_rcf.dag.building import TAG, timetable_of
-from airflow_rcf.dag.catalogue import Listing
+from airflow_rcf.dag.catalogue import CatalogueEntry
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.dag.pages import verbatim
 from airflow_rcf.definition.documents import Documents, member
@@ -31,7 +31,7 @@ class BrokenDefinitionOperator(BaseOperator):
         raise AirflowFailException(self.faults)
 
 
-def broken_dag(listing: Listing, faults: str) -> DAG:
+def broken_dag(listing: CatalogueEntry, faults: str) -> DAG:
     """It keeps the id, triggers and recipients where they can be read, so a feed that is due fails aloud."""
     instance, details = _salvage(listing)
     dag = DAG(
@@ -48,7 +48,7 @@ def broken_dag(listing: Listing, faults: str) -> DAG:
     return dag
 
 
-def _salvage(listing: Listing) -> tuple[Instance, RunSettings]:
+def _salvage(listing: CatalogueEntry) -> tuple[Instance, RunSettings]:
     instance = details = None
     with suppress(Exception):  # whatever broke the definition may break this too
         raw = Documents(listing.path.parent).read(listing.path.name)

@@ -81,25 +81,26 @@ def _add_step(step: Step, dataflow: Dataflow, shared: dict[str, Any]) -> BaseOpe
     name = step.key.partition(".")[2]
     task = ProcessorOperator(task_id=name, **shared)
     task.custom_operator_name, task.doc_md = step.processor.title(), task_page(step)
-    if step.processor.is_sink:
+    if step.is_sink:
         # A name with a scheme would have Airflow import every provider's assets, in each task.
         task.add_outlets([Asset(f"rcf/{quote(dataflow.id)}/{quote(step.key)}", group=TAG)])
-    if not ((source := file_source(step.processor)) and source.waits):
+    source = file_source(step.processor)
+    if source is None or not source.waits:
         return task
     timing = {"timeout": dataflow.details.wait_minutes * 60, "poke_interval": dataflow.details.poll_seconds}
-    (sensor := FileArrivalSensor(task_id=name + SUFFIX, **timing, **shared)).set_downstream(task)
+    sensor = FileArrivalSensor(task_id=name + SUFFIX, **timing, **shared)
+    sensor.set_downstream(task)
     return sensor
 
 
 def _ends(dataflow: Dataflow) -> list[str]:
     """The last step, and those that may still be running when a later one has failed."""
-    ancestors: dict[str, set[str]] = {}
-    for step in dataflow.steps:
-        ancestors[step.key] = set(step.after).union(*(ancestors[key] for key in step.after))
-    keys = list(ancestors)
-    return [
-        key for at, key in enumerate(keys[:-1], 1) if any(key not in ancestors[later] for later in keys[at:])
-    ] + keys[-1:]
+    *others, last = dataflow.steps
+    ends = []
+    for step in others:
+        if any(step.key not in later.ancestors for later in dataflow.steps[step.number :]):
+            ends.append(step.key)
+    return [*ends, last.key]
 
 
 def _add_post_process_tasks(report: BaseOperator, dataflow: Dataflow, root: Path, shared: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ from airflow_rcf.settings.names import slug
 
 
 @dataclass
-class Listing:
+class CatalogueEntry:
     path: Path
     dag_id: str
     instance_id: str = ""
@@ -24,11 +24,11 @@ class Listing:
     """The other definitions whose names give the same id."""
 
 
-def catalogue(root: Path, paths: Iterable[Path] | None = None) -> list[Listing]:
+def catalogue(root: Path, paths: Iterable[Path] | None = None) -> list[CatalogueEntry]:
     """A file that is not JSON, or whose id an earlier one has, goes by its path."""
     listings, claims = [], defaultdict(list)
     for path in find_definitions(root) if paths is None else paths:
-        listings.append(listing := Listing(path, f"broken_{slug(str(path.relative_to(root).with_suffix('')))}"))
+        listings.append(listing := CatalogueEntry(path, f"broken_{slug(str(path.relative_to(root).with_suffix('')))}"))
         if isinstance(raw := _glance(path), dict):
             listing.instance_id = str(member(raw, "id") or member(raw, "instanceId") or "")
             claims[dataflow_id(raw, path.name)].append(listing)

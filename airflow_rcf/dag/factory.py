@@ -9,7 +9,7 @@ from airflow.sdk import DAG, get_parsing_context
 
 from airflow_rcf.dag.broken import broken_dag
 from airflow_rcf.dag.building import WATCHER, build_dags
-from airflow_rcf.dag.catalogue import Listing, catalogue
+from airflow_rcf.dag.catalogue import CatalogueEntry, catalogue
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.settings.errors import DefinitionError, Diagnostic, Place, quoted
@@ -33,7 +33,7 @@ def load_dataflows(folder: str | Path, namespace: MutableMapping[str, Any], **da
                 namespace.update({f"dag {dag.dag_id}": dag for dag in _dags(listing, root, dag_arguments)})
 
 
-def load_listed(listing: Listing) -> Dataflow:
+def load_listed(listing: CatalogueEntry) -> Dataflow:
     """Of two definitions with one id neither loads, since nothing says which is the stray copy."""
     dataflow = load_dataflow(listing.path)
     if listing.rivals:
@@ -42,7 +42,7 @@ def load_listed(listing: Listing) -> Dataflow:
     return dataflow
 
 
-def _dags(listing: Listing, root: Path, dag_arguments: dict[str, Any]) -> list[DAG]:
+def _dags(listing: CatalogueEntry, root: Path, dag_arguments: dict[str, Any]) -> list[DAG]:
     try:
         return build_dags(load_listed(listing), root, dag_arguments)
     except DefinitionError as error:

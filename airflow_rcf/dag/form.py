@@ -8,7 +8,7 @@ from airflow.sdk import Context, Param
 from pydantic import Field
 
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.flows.run import Options
+from airflow_rcf.runs.start import Options
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Place, Stop, nearest
 from airflow_rcf.settings.keys import keys_of, setting

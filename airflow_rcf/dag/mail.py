@@ -10,7 +10,8 @@ from airflow.sdk import Context, conf
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.notifications.dispatch import notify_after_failure, notify_without_run
 from airflow_rcf.notifications.summary import RunSummary
-from airflow_rcf.runtime.start import resume_run, run_folder
+from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runtime.start import resume_run
 from airflow_rcf.settings.secrets import redact
 from airflow_rcf.store.configured import configured_store
 
@@ -40,7 +41,7 @@ def _mail_failure(dataflow: Dataflow, context: Context) -> None:
     )
     dag_run = context.get("dag_run")
     try:
-        run = resume_run(configured_store(), run_folder(dag_id, run_id), dataflow.documents.folder)
+        run = resume_run(RunFolder.of(configured_store(), dag_id, run_id), dataflow.documents.folder)
         notify_after_failure(run, link, failure, (dag_run.clear_number or 0) if dag_run else 0)
     except Exception as error:  # whatever is wrong with the store, the failure must be heard of
         dates = dataflow.dates((dag_run.logical_date or dag_run.run_after) if dag_run else datetime.now(UTC))

@@ -11,15 +11,16 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException
 from airflow_rcf.dag.form import RunRequest, asks_for_dry_run
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.executor import execute_step
-from airflow_rcf.flows.run import Options, Run
+from airflow_rcf.flows.executor.steps import execute_step, stop_step
+from airflow_rcf.flows.run import Run
 from airflow_rcf.notifications.dispatch import notify
 from airflow_rcf.reporting.problems import as_sentences
 from airflow_rcf.reporting.report import Report, read_report, write_report
+from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.retention import apply_retention
-from airflow_rcf.runtime.start import resume_run, run_folder, start_run
+from airflow_rcf.runtime.start import resume_run, start_run
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.store.configured import configured_store
 
@@ -46,11 +47,15 @@ class DataflowOperator(BaseOperator):
         super().__init__(**kwargs)
         self.definition, self.graph = definition, graph
 
+    def run_folder(self, context: Context) -> RunFolder:
+        return RunFolder.of(configured_store(), self.dag_id, context["run_id"])
+
     def resume(self, context: Context) -> Run:
-        return resume_run(configured_store(), run_folder(self.dag_id, context["run_id"]), Path(self.definition).parent)
+        return resume_run(self.run_folder(context), Path(self.definition).parent)
 
     def resume_unchanged(self, context: Context) -> Run:
-        if (run := self.resume(context)).start.graph != self.graph:
+        run = self.resume(context)
+        if run.start.graph != self.graph:
             raise Stop(_GRAPH_CHANGED)
         return run
 
@@ -61,7 +66,7 @@ class StartOperator(DataflowOperator):
     def execute(self, context: Context) -> dict[str, str]:
         with as_airflow_errors():
             # If this is a cleared run and it fails here, the report must not be that of its last time.
-            configured_store().remove(f"{run_folder(self.dag_id, context['run_id'])}/start.json")
+            self.run_folder(context).start.remove()
             dataflow, asked = load_dataflow(Path(self.definition)), RunRequest()
             try:
                 asked = RunRequest.of_run(context)
@@ -73,7 +78,7 @@ class StartOperator(DataflowOperator):
         apply_retention(run)
         for warning in dataflow.warnings:
             self.log.warning("%s", warning)
-        return {"run": run.folder, **_dates_of(run)}
+        return {"run": run.folder.key, **_dates_of(run)}
 
 
 def _record_refusal(dataflow: Dataflow, asked: RunRequest, context: Context, why: str) -> None:
@@ -81,7 +86,7 @@ def _record_refusal(dataflow: Dataflow, asked: RunRequest, context: Context, why
     is_backfill = asked.for_backfill or context["dag_run"].run_type == "backfill"
     options = Options(is_dry=asks_for_dry_run(context["dag_run"].conf), is_backfill=is_backfill)
     run = start_run(dataflow, configured_store(), context["run_id"], asked.dates(dataflow, context), options)
-    Work(run, run.steps[0], {}).sign(why)
+    stop_step(run, run.steps[0], why)
 
 
 def _dates_of(run: Run) -> dict[str, str]:
@@ -94,7 +99,8 @@ class ProcessorOperator(DataflowOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         with as_airflow_errors():
             run = self.resume_unchanged(context)
-            receipt = execute_step(run, step := run.step(self.task_id))
+            step = run.step(self.task_id)
+            receipt = execute_step(run, step)
         for message in (*receipt.notes, *receipt.errors):
             self.log.warning("%s", message)
         for message in receipt.written:
@@ -102,8 +108,15 @@ class ProcessorOperator(DataflowOperator):
         if run.start.options.is_dry:
             self.outlets = []  # Airflow reads them once this returns
         for asset in self.outlets:
-            context["outlet_events"][asset].extra = {"run": run.folder, **_dates_of(run), "whole": not receipt.errors}
-        return {"receipt": run.receipt_key(step), "records": {port: flow.live for port, flow in receipt.flows.items()}}
+            context["outlet_events"][asset].extra = {
+                "run": run.folder.key,
+                **_dates_of(run),
+                "whole": not receipt.errors,
+            }
+        return {
+            "receipt": run.folder.receipt(step.key).key,
+            "records": {port: flow.live for port, flow in receipt.flows.items()},
+        }
 
 
 class ReportOperator(DataflowOperator):
@@ -122,7 +135,7 @@ class ReportOperator(DataflowOperator):
         # What follows the report goes by the dataflow alone, so then it is left to the OutcomeOperator to fail.
         if mail_fault and not self.downstream_task_ids:
             raise AirflowException(_UNHEARD + mail_fault)
-        return {"report": f"{run.folder}/report.json", **report.counts}
+        return {"report": run.folder.report.key, **report.counts}
 
 
 class OutcomeOperator(DataflowOperator):
@@ -131,7 +144,7 @@ class OutcomeOperator(DataflowOperator):
     def execute(self, context: Context) -> None:
         with as_airflow_errors():
             run = self.resume(context)
-            if mail_fault := _notify(run, read_report(run.store, run.folder) or write_report(run), context):
+            if mail_fault := _notify(run, read_report(run.folder) or write_report(run), context):
                 raise AirflowException(_UNHEARD + mail_fault)
 
 

@@ -54,7 +54,7 @@ class PostProcessOperator(DataflowOperator):
                 raise Stop("The postProcessTasks were changed during this run. Clear the whole run to start again.")
             if dataflow.instance.post_process_tasks[self.number].action == "RunIntegration":
                 self._chain(dataflow, run, context)
-            start_workflow(dataflow, self.number, run.start.dates, read_report(run.store, run.folder))
+            start_workflow(dataflow, self.number, run.start.dates, read_report(run.folder))
 
     def _chain(self, dataflow: Dataflow, run: Run, context: Context) -> NoReturn:
         task, chain = dataflow.instance.post_process_tasks[self.number], [*self._earlier(context), self.dag_id]
@@ -70,7 +70,7 @@ class PostProcessOperator(DataflowOperator):
         if not {"rundate", "filedate"} & set(map(fold_key, conf)):
             conf["run_date"] = str(run.start.dates.run_date)
         conf |= {"chained_from": chain, "for_backfill": run.start.options.is_backfill}
-        origin = repr([run.folder, self.number, context["dag_run"].clear_number]).encode()
+        origin = repr([run.folder.key, self.number, context["dag_run"].clear_number]).encode()
         start_dag(target, f"chained__{self.dag_id}__{hashlib.sha256(origin).hexdigest()[:12]}", conf)
 
     def _earlier(self, context: Context) -> list[str]:

@@ -57,13 +57,14 @@ class DeliverySensor(_Sensor):
         if task.get_dag(dataflow.id).is_paused:
             return False
         today = datetime.now(dataflow.instance.triggers_of("File")[0].time_zone).date()
-        for delivery in (watch := FileWatcher(dataflow, configured_store(), today)).new_deliveries():
+        watcher = FileWatcher(dataflow, configured_store(), today)
+        for delivery in watcher.new_deliveries():
             # A delivery counts as seen only once its run exists, so a crash in between loses none.
             if not task.get_dr_count(dag_id=dataflow.id, run_ids=[delivery.run_id]):
                 # As in a backfill, nothing that has no date of its own may be stamped with an earlier day's.
                 conf = {"file_date": str(delivery.file_date), "for_backfill": delivery.is_late}
                 start_dag(dataflow.id, delivery.run_id, conf)
-            watch.remember(delivery)
+            watcher.remember(delivery)
         return False
 
 

@@ -29,9 +29,10 @@ class Dataflow:
     warnings: list[Diagnostic]
 
     def __post_init__(self) -> None:
-        for trigger in () if watched_steps(self.steps) else self.instance.triggers_of("File"):
+        triggers = self.instance.triggers_of("File")
+        if triggers and not watched_steps(self.steps):
             why = "A File trigger needs an Ingest or Transfer that reads files."
-            raise DefinitionError([Diagnostic(trigger.place(), why)])
+            raise DefinitionError([Diagnostic(triggers[0].place(), why)])
 
     @cached_property
     def ticks(self) -> Ticks:

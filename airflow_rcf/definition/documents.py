@@ -31,5 +31,6 @@ class Documents:
 
 def member(raw: Any, key: str) -> Any:
     """The value of a key in any spelling, or None."""
-    items = raw.items() if isinstance(raw, dict) else ()
-    return next((value for written, value in items if fold_key(written) == fold_key(key)), None)
+    if not isinstance(raw, dict):
+        return None
+    return next((value for written, value in raw.items() if fold_key(written) == fold_key(key)), None)

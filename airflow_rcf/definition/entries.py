@@ -81,8 +81,9 @@ class RunSettings(Settings):
     file_date: date | None = setting("Pins the file date of every run that gives no date.", None)
 
     def check(self, validation: Validation) -> None:
-        for name in (name for name in ("run_date", "file_date") if getattr(self, name)):
-            validation.warn(self.place(name), f"Every run that gives no date is pinned to {getattr(self, name)}.")
+        for name, day in {"run_date": self.run_date, "file_date": self.file_date}.items():
+            if day:
+                validation.warn(self.place(name), f"Every run that gives no date is pinned to {day}.")
 
 
 class Details(RunSettings):
@@ -119,8 +120,8 @@ class Instance(Settings):
     def check(self, validation: Validation) -> None:
         if self.catch_up:
             self.require(validation, "to catch up from", "start_date")
-        for rule in () if self.triggers_of("Time") else self.alert_rules:
-            if rule.type == "MustStartBy":
+        for rule in self.alert_rules:
+            if rule.type == "MustStartBy" and not self.triggers_of("Time"):
                 validation.warn(rule.place(), "MustStartBy watches scheduled runs, and there is no Time trigger.")
 
     @property

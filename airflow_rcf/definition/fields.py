@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-from airflow_rcf.flows.downstream import Demands
 from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.records.parts import NeededFields
 from airflow_rcf.settings.model import Validation
@@ -24,25 +23,21 @@ class _Supply:
 def trace_fields(steps: list[Step], validation: Validation) -> None:
     by_key = {step.key: step for step in steps}
     supplies: dict[str, _Supply] = {}
-    offered: dict[str, dict[str, str]] = {}
     for step in steps:
-        for key, port in reversed(step.inputs):
+        for key, port in step.inputs:
             by_key[key].read_ports.add(port)
-            step.hints |= offered[key]
-            step.feeders |= {key} if by_key[key].processor.is_source else {key, *by_key[key].feeders}
-        step.processor = processor = step.processor.adopt(step.hints, validation)
-        offered[step.key] = {**({} if processor.is_source else step.hints), **processor.offers(step.hints)}
         supply = _joined([supplies[link.step] for link in step.inputs])
         _attribute_reads(step, supply, validation)
         supplies[step.key] = supply = _after(step, supply)
-        if step.persists and not processor.is_sink:
+        if step.persists and not step.is_sink:
             for supplier in supply.suppliers:
-                supplier.is_read_whole = True
-    _set_needs(steps, by_key)
+                supplier.source_fields.is_read_whole = True
+    _set_needs(steps)
 
 
 def _reads(step: Step) -> list[str]:
-    return list(dict.fromkeys(map(str, [*step.processor.reads(), *filter(None, [step.sort_key])])))
+    names = [*step.field_use.reads, step.sort_key] if step.sort_key else step.field_use.reads
+    return list(dict.fromkeys(map(str, names)))
 
 
 def _joined(supplies: list[_Supply]) -> _Supply:
@@ -59,48 +54,49 @@ def _joined(supplies: list[_Supply]) -> _Supply:
 def _attribute_reads(step: Step, supply: _Supply, validation: Validation) -> None:
     step.suppliers = [supplier.key for supplier in supply.suppliers]
     for supplier in supply.suppliers:
-        supplier.is_read_whole |= step.processor.reads_all
+        supplier.source_fields.is_read_whole |= step.field_use.reads_all
     for name in _reads(step):
         if fold(name) in supply.gone:
             validation.error(step.place, f'{step.name} reads "{name}", which {supply.gone[fold(name)]}.')
         elif fold(name) not in supply.surely:
             is_certain = len(supply.suppliers) == 1 and fold(name) not in supply.maybe
             for supplier in supply.suppliers:
-                listed = supplier.required if is_certain else supplier.wanted
-                listed.extend({name} - set(listed))
+                listed = supplier.source_fields.required if is_certain else supplier.source_fields.wanted
+                if name not in listed:
+                    listed.append(name)
             if fold(name) not in supply.maybe:
                 step.unsure.append(name)
 
 
 def _after(step: Step, supply: _Supply) -> _Supply:
-    processor = step.processor
-    if processor.is_source:
+    processor, use = step.processor, step.field_use
+    if step.is_source:
         return _Supply(frozenset([step]))
-    written = frozenset(map(fold, processor.writes()))
-    offered = written | set(map(fold, processor.may_write()))
+    written = frozenset(map(fold, use.writes))
+    offered = written | set(map(fold, use.may_write))
     supply = replace(supply, maybe=supply.maybe | offered)
     gone = {name: how for name, how in supply.gone.items() if name not in offered}
-    if processor.adds_unknown_fields:
+    if use.writes_unknown:
         return replace(supply, suppliers=supply.suppliers | {step}, surely=supply.surely | written, gone={})
     if processor.pass_through_unmatched and processor.record_type_filter:
         return replace(supply, gone=gone)
-    gone |= {fold(old): f'{step.name} has renamed to "{new}"' for old, new in processor.renames().items()}
+    gone |= {fold(old): f'{step.name} has renamed to "{new}"' for old, new in use.renames.items()}
     return replace(supply, surely=supply.surely | written, gone=gone)
 
 
-def _set_needs(steps: list[Step], by_key: dict[str, Step]) -> None:
+def _set_needs(steps: list[Step]) -> None:
     needs: dict[Link, NeededFields] = {}
     for step in reversed(steps):
-        ports = step.processor.ports
-        step.output_needs = {port: needs[link] for port in ports if (link := Link(step.key, port)) in needs}
+        for port in step.processor.ports:
+            if Link(step.key, port) in needs:
+                step.output_needs[port] = needs[Link(step.key, port)]
         if step.persists:
-            step.output_needs[ports[0]] = None
-        step.input_needs = None if step.processor.reads_all else frozenset(map(fold, _reads(step)))
-        for later in () if step.processor.is_source else step.output_needs.values():
-            step.input_needs = _union(step.input_needs, later)
-        onward = Demands() if step.processor.is_source else step.demands
+            step.output_needs[step.processor.ports[0]] = None
+        step.input_needs = None if step.field_use.reads_all else frozenset(map(fold, _reads(step)))
+        if not step.is_source:
+            for later in step.output_needs.values():
+                step.input_needs = _union(step.input_needs, later)
         for link in step.inputs:
-            by_key[link.step].demands |= onward.before(step.processor.made_from) | step.processor.demands()
             needs[link] = _union(needs.get(link, frozenset()), step.input_needs)
 
 

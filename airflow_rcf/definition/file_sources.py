@@ -34,6 +34,6 @@ def watched_steps(steps: Sequence[Step]) -> list[Step]:
     for step in steps:
         if file_source(step.processor):
             watched.append(step)
-        if step.processor.is_sink and step.processor.subject == "files":
+        if step.is_sink and step.processor.subject == "files":
             break
     return watched

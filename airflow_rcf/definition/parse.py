@@ -9,6 +9,7 @@ from airflow_rcf.definition.entries import Details, Instance
 from airflow_rcf.definition.fields import trace_fields
 from airflow_rcf.definition.lint import lint
 from airflow_rcf.definition.ordering import put_in_order, set_waits
+from airflow_rcf.definition.propagation import pass_down, pass_up
 from airflow_rcf.definition.wiring import Wiring
 from airflow_rcf.flows.step import Step
 from airflow_rcf.settings.document import Placed
@@ -53,6 +54,8 @@ def read_steps(tasks: Any, validation: Validation, place: Place) -> list[Step]:
     steps = [step for task in tasks for step in put_in_order(wiring.add_task(task, place), validation)]
     validation.finish()
     set_waits(steps)
+    pass_down(steps, validation)
+    pass_up(steps)
     trace_fields(steps, validation)
     lint(steps, validation)
     validation.finish()

@@ -51,7 +51,8 @@ class Wiring:
         ]
         numbered = [(at if one.sequence is None else one.sequence, one) for at, one in enumerate(loaded, 1) if one]
         for _, one in sorted(numbered, key=lambda pair: pair[0]):
-            task.steps.append(step := self._make_step(one, task))
+            step = self._make_step(one, task)
+            task.steps.append(step)
             self._name_outputs(step, task)
         self._tasks[fold(task.name)] = task
         if None in loaded:  # its flows are unknown, and would be reported as missing
@@ -80,9 +81,12 @@ class Wiring:
         if kind is None:
             self._validation.error(entry.place("processor_type"), PROCESSORS.refusal(entry.processor_type))
         processor = kind.load(config, self._validation, entry.place("config")) if kind else None
-        self._counts[title := kind.title() if kind else entry.processor_type] += 1
+        title = kind.title() if kind else entry.processor_type
+        self._counts[title] += 1
         name, group = entry.name or f"{title}-{self._counts[title]}", slug(task.name)
-        key = f"{group}{'_task' * (group in _DAG_TASKS)}.{slug(name)}"
+        if group in _DAG_TASKS:
+            group += "_task"
+        key = f"{group}.{slug(name)}"
         if key in self._steps:
             self._validation.error(entry.place("name"), f'There are two processors named "{name}" in this task.')
         # One that could not be read is still wired, so that the faults in the wiring are found too.
@@ -124,12 +128,8 @@ class Wiring:
         flows = [self._flow(name, task, place) for name in names]
         if not names and takes != "optional":
             flows = [[_first_output(before)] if before else task.handed_over]
-            if (
-                not before
-                and not task.entry.source_task_name
-                and step not in self._broken
-                and step.processor.needs_records
-            ):
+            is_unfed = not before and not task.entry.source_task_name
+            if is_unfed and takes != "any" and step not in self._broken:
                 why = "Begin the task with Ingest, Query or Transfer, or give it a sourceTaskName."
                 self._validation.error(entry.place(), f"{step.name} has nothing to read. {why}")
         if any(flow is task.handed_over for flow in flows):
@@ -150,13 +150,17 @@ class Wiring:
         processor, mode = writer.processor, self._entries[writer].output_mode
         if mode == "Persist" and link == _first_output(writer):
             why = "its outputMode is Persist. Use PersistAndContinue"
-        elif isinstance(processor, Sink) and not processor.passes_on and mode == "Stream":
+        elif isinstance(processor, Sink) and not _passes_on(processor) and mode == "Stream":
             why = "it is a sink. Set its continueAfterSink"
         else:
             return True
-        if reader.processor.needs_records:
+        if reader.processor.takes != "any":
             self._validation.warn(reader.place, f"{reader.name} gets no records from {writer.name}: {why}.")
         return False
+
+
+def _passes_on(sink: Sink) -> bool:
+    return sink.continue_after_sink or (sink.pass_through_unmatched and bool(sink.record_type_filter))
 
 
 def _first_output(step: Step) -> Link:

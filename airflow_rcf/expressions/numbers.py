@@ -50,8 +50,8 @@ def read_numbers(text: pl.Series, decimal_style: pl.Series | None, name: str) ->
     if not is_odd.any():
         return numbers, None
     rows = is_odd.arg_true()
-    spellings = DecimalStyle.UNSTATED if decimal_style is None else decimal_style.gather(rows)
-    odd = _read_odd(pl.DataFrame({"text": text.gather(rows)}).with_columns(decimal_style=pl.lit(spellings)))
+    styles = DecimalStyle.UNSTATED if decimal_style is None else decimal_style.gather(rows)
+    odd = _read_odd(pl.DataFrame({"text": text.gather(rows)}).with_columns(decimal_style=pl.lit(styles)))
     numbers = numbers.scatter(rows, odd["number"])
     faults = repeat(None, len(text), pl.String).scatter(rows, odd["fault"])
     return numbers, complain(faults.is_not_null(), f'{name} "', text, '" ', faults, ".")
@@ -59,7 +59,7 @@ def read_numbers(text: pl.Series, decimal_style: pl.Series | None, name: str) ->
 
 def _read_odd(odd: pl.DataFrame) -> pl.DataFrame:
     """Only what a plain cast cannot read comes here, since this is ten times dearer."""
-    text, body, decimal_style, number = (pl.col(name) for name in ("text", "body", "spelling", "number"))
+    text, body, decimal_style, number = (pl.col(name) for name in ("text", "body", "decimal_style", "number"))
     bare = text.str.strip_chars().str.replace("−", "-", literal=True)
     bare = bare.str.replace(rf"^([(+-]?){_SYMBOL}", "${1}").str.replace(rf"{_SYMBOL}([)+-]?)$", "${1}")
     comma = decimal_style == DecimalStyle.COMMA

@@ -175,12 +175,17 @@ class ValueSources:
         """The fields from outside that a value depends on. Any other name stands for itself."""
         behind, waiting, seen = [], [name], set()
         while waiting:
-            if (source := self._by_name.get(fold(name := waiting.pop()))) is None:
+            name = waiting.pop()
+            source = self._by_name.get(fold(name))
+            if source is None:
                 behind.append(name)
             elif source.name not in seen:
                 seen.add(source.name)
                 for read in self._names_read(source):
-                    (behind if fold(read) == fold(name) else waiting).append(str(read))
+                    if fold(read) == fold(name):
+                        behind.append(str(read))
+                    else:
+                        waiting.append(str(read))
         return list(dict.fromkeys(behind))
 
     def check(self, validation: Validation, other_names: Collection[str]) -> None:

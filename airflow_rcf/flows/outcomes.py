@@ -1,4 +1,4 @@
-"""Folds the steps' ledgers into one outcome for each source record."""
+"""Works out one outcome for each source record from the steps' ledgers."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,8 +8,10 @@ import polars as pl
 from airflow_rcf.flows.run import Receipts, Run
 from airflow_rcf.flows.step import Step
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import CAUSE, FILE, ID, IDS_PER_STEP, IS_LIVE, LABEL, LEG
-from airflow_rcf.records.ledger import ENTRIES, Kind
+from airflow_rcf.records.columns import CAUSE, FILE, ID, IS_LIVE, LABEL, LEG
+from airflow_rcf.records.flow import FlowRef
+from airflow_rcf.records.ids import RECORD_IDS
+from airflow_rcf.records.ledger import ENTRIES, MATCHED_PORTFOLIO, UNMATCHED_PORTFOLIO, Kind
 from airflow_rcf.records.parts import read_part
 from airflow_rcf.runs.receipt import LEDGER, MEMBERS
 from airflow_rcf.settings.errors import plural
@@ -20,7 +22,7 @@ STEP = "step"
 AGGREGATE = "rcf:aggregate"
 MEMBER_COLUMNS = (ID, FILE, LINE, LABEL)
 """A `MEMBERS` table has these for each member, and its aggregate's id in `AGGREGATE`."""
-_ORIGIN = pl.col(ID) // IDS_PER_STEP
+_ORIGIN = RECORD_IDS.step_of(pl.col(ID))
 
 
 class Outcomes:
@@ -50,13 +52,18 @@ class Outcomes:
 
     @cached_property
     def faults(self) -> pl.DataFrame:
-        """The failed and flagged entries, except those whose record then proved to be none of our business."""
+        """The failed and flagged entries, except those whose record then proved to belong to none of our portfolios."""
         return self.counted("failed", "flagged")
 
     def counted(self, *kinds: Kind) -> pl.DataFrame:
-        if (found := self.entries(*kinds).collect()).is_empty():
+        """The entries of these kinds, except those about records whose portfolio code matched nothing."""
+        found = self.entries(*kinds).collect()
+        if found.is_empty():
             return found
-        unmatched, matched = (self.entries(kind).select(ID, pl.col(CAUSE).alias(STEP)) for kind in ("foreign", "ours"))
+        unmatched, matched = (
+            self.entries(kind).select(ID, pl.col(CAUSE).alias(STEP))
+            for kind in (UNMATCHED_PORTFOLIO, MATCHED_PORTFOLIO)
+        )
         excused = unmatched.join(matched, on=[ID, STEP], how="anti")
         return found.lazy().join(excused, on=[ID, STEP], how="anti", maintain_order="left").collect()
 
@@ -107,7 +114,7 @@ class Outcomes:
         for outcome, frame in ids.items():
             collected = frame.collect(engine="streaming")[ID]
             for step, outcomes in found.items():
-                own = collected.filter(collected // IDS_PER_STEP == step.number) % IDS_PER_STEP
+                own = RECORD_IDS.position_of(collected.filter(RECORD_IDS.step_of(collected) == step.number))
                 outcomes.scatter(own.cast(pl.UInt32), OUTCOMES.index(outcome))
         return found
 
@@ -122,12 +129,18 @@ class Outcomes:
         """The records in front of a step that did not finish, less any that it had written."""
         finished = {step.key: receipt for step, receipt in self._receipts.items() if not receipt.stop}
         waiting = [pl.LazyFrame(schema={ID: pl.UInt64})]
-        for step in (step for step in self._run.steps if step.key not in finished):
+        for step in self._run.steps:
+            if step.key in finished:
+                continue
             ledger = self._run.table(LEDGER, [self._receipts[step]]) if step in self._receipts else None
-            flows = (finished[key].flows.get(port) for key, port in step.inputs if key in finished)
-            for part in (part for flow in flows if flow for part in flow.parts):
-                rows = read_part(self._run.store, part, frozenset()).filter(IS_LIVE)[[ID, LEG]].lazy()
-                if ledger is not None:
-                    rows = rows.join(ledger.filter(pl.col("kind") == "loaded"), on=[ID, LEG], how="anti")
-                waiting.append(rows.select(ID))
+            for key, port in step.inputs:
+                if key in finished and port in finished[key].flows:
+                    waiting += self._not_loaded(finished[key].flows[port], ledger)
         return pl.concat(waiting)
+
+    def _not_loaded(self, flow: FlowRef, ledger: pl.LazyFrame | None) -> Iterator[pl.LazyFrame]:
+        for part in flow.parts:
+            rows = read_part(self._run.store, part, frozenset()).filter(IS_LIVE)[[ID, LEG]].lazy()
+            if ledger is not None:
+                rows = rows.join(ledger.filter(pl.col("kind") == "loaded"), on=[ID, LEG], how="anti")
+            yield rows.select(ID)

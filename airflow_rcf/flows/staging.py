@@ -7,7 +7,7 @@ from uuid import uuid4
 import polars as pl
 
 from airflow_rcf.expressions.errors import repeat
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.parallel import in_parallel
 from airflow_rcf.records.columns import ACCOUNTING, ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
@@ -25,8 +25,8 @@ class _Chunk:
 class Spool:
     """Frames in order. The first few stay in memory, and the rest wait on local disk."""
 
-    def __init__(self, work: Work) -> None:
-        self._work = work
+    def __init__(self, ctx: StepContext) -> None:
+        self._ctx = ctx
         self._chunks: list[_Chunk] = []
         self._cells = self._height = 0
         self.none = pl.DataFrame()
@@ -35,7 +35,8 @@ class Spool:
     def add(self, frame: pl.DataFrame) -> None:
         if frame.is_empty():
             return
-        frame = frame.drop(ROW, strict=False).with_row_index(ROW, first := self._height)
+        first = self._height
+        frame = frame.drop(ROW, strict=False).with_row_index(ROW, first)
         self._height, self.none = first + frame.height, frame.clear()
         self._cells += frame.height * frame.width
         scan = frame.lazy() if self._cells <= _CELLS_IN_MEMORY else self._spill(frame)
@@ -44,7 +45,8 @@ class Spool:
     def _spill(self, frame: pl.DataFrame) -> pl.LazyFrame:
         constant = [one for one in frame if one.name != ROW and _is_constant(one)]
         varying = frame.drop(pl.selectors.by_name([one.name for one in constant]))
-        varying.write_ipc(path := self._work.scratch / f"{uuid4().hex}.arrow")
+        path = self._ctx.scratch / f"{uuid4().hex}.arrow"
+        varying.write_ipc(path)
         values = (pl.lit(one[0], one.dtype).alias(one.name) for one in constant)
         return pl.scan_ipc(path, glob=False).with_columns(values).select(pl.selectors.by_name(frame.columns))
 
@@ -77,12 +79,12 @@ def _is_constant(column: pl.Series) -> bool:
 class Staged:
     """Each row has the record's hidden columns, a `ROW`, and the values that the sink prepared."""
 
-    def __init__(self, work: Work) -> None:
-        self._ledger = work.ledger
-        self.rows = Spool(work)
+    def __init__(self, ctx: SinkContext) -> None:
+        self._ledger = ctx.ledger
+        self.rows = Spool(ctx)
         """What will be written."""
-        self.left_out = Spool(work)
-        """Casualties and filtered records, with whatever values could be worked out for them."""
+        self.left_out = Spool(ctx)
+        """Rejected and filtered records, with whatever values could be worked out for them."""
         self._has_legs = False
 
     def add(self, frame: pl.DataFrame) -> None:
@@ -92,7 +94,7 @@ class Staged:
         self.left_out.add(frame.filter(~live))
 
     def remove(self, kind: Kind, rows: pl.DataFrame, message: str | pl.Expr | None = None) -> None:
-        """Take out rows that were picked from `rows`. Unless they are skipped, they become casualties."""
+        """Take out rows that were picked from `rows`. Unless they are skipped, they become rejected records."""
         if rows.is_empty():
             return
         self._ledger.add(kind, rows, message)
@@ -106,7 +108,7 @@ class Staged:
             self.remove(kind, rows.filter(where), message)
 
     def rejected(self, *columns: str) -> pl.DataFrame | None:
-        """The casualties, except diverted records that arrived after all."""
+        """The rejected records, except diverted records that arrived after all."""
         if not len(self.left_out):
             return None
         found = self.left_out.pick(IS_REJECTED, *ACCOUNTING, *columns)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.flows.downstream import Downstream
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.processor import Processor
+from airflow_rcf.flows.upstream import Upstream
 from airflow_rcf.records.parts import NeededFields
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import Place
@@ -17,14 +19,28 @@ class Link(NamedTuple):
     port: str
 
 
+@dataclass
+class SourceFields:
+    """What later steps read of a source."""
+
+    required: list[str] = field(default_factory=list)
+    """The fields that nothing else can supply."""
+    wanted: list[str] = field(default_factory=list)
+    """The fields that may come from it or from elsewhere."""
+    is_read_whole: bool = False
+
+
 @dataclass(eq=False)
 class Step:
+    """The passes in `definition/` fill it in, a group of fields each. It does not change once the run has started."""
+
+    # Wiring
     key: str
     """`<task>.<name>`, as an Airflow task id."""
     task: str
     name: str
     processor: Processor
-    """With sample values for its tokens. `settled` gives the real ones."""
+    """With sample values for its tokens. `resolve_tokens` gives the real ones."""
     config: Placed
     place: Place
     persists: bool = False
@@ -34,30 +50,39 @@ class Step:
     inputs: list[Link] = field(default_factory=list)
     sort_key: str | None = None
 
+    # Ordering
     number: int = 0
     """Its place, from 1, in the run's one order."""
     after: list[str] = field(default_factory=list)
     """The steps that it waits for."""
+    ancestors: set[str] = field(default_factory=set)
+    """Those, and the steps that they wait for, however far back."""
     feeders: set[str] = field(default_factory=set)
     """The steps whose records reach it, however far back."""
-    hints: dict[str, str] = field(default_factory=dict)
-    """What the processors that feed it offer as defaults."""
-    demands: Demands = field(default_factory=Demands)
-    """Those of the processors that its records go on to."""
 
+    # Propagation
+    upstream: Upstream = field(default_factory=Upstream)
+    downstream: Downstream = field(default_factory=Downstream)
+    field_use: FieldUse = field(default_factory=lambda: FieldUse(reads=()))
+
+    # Fields
     read_ports: set[str] = field(default_factory=set)
     input_needs: NeededFields = None
     output_needs: dict[str, NeededFields] = field(default_factory=dict)
-    """For each output that is read or persisted, the fields that matter from there on."""
-    required: list[str] = field(default_factory=list)
-    """For a source: the fields that nothing else can supply."""
-    wanted: list[str] = field(default_factory=list)
-    """For a source: the fields that may come from it or from elsewhere."""
-    is_read_whole: bool = False
-    """For a source: whether something reads every field."""
+    """For each port that is read or persisted, the fields that matter from there on."""
+    source_fields: SourceFields = field(default_factory=SourceFields)
     unsure: list[str] = field(default_factory=list)
     """Fields that it reads, of which only the data can tell whether one of its `suppliers` has them."""
     suppliers: list[str] = field(default_factory=list)
 
+    @property
+    def is_source(self) -> bool:
+        return self.processor.role == "source"
+
+    @property
+    def is_sink(self) -> bool:
+        return self.processor.role == "sink"
+
     def resolve_tokens(self, tokens: Tokens) -> Processor:
-        return type(self.processor).of(self.config, tokens).adopt(self.hints, Validation(tokens))
+        """The processor as it is for one run, with its dates and secrets filled in."""
+        return type(self.processor).of(self.config, tokens).bind(self.upstream, Validation(tokens))

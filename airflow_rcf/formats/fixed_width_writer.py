@@ -65,8 +65,13 @@ class FixedWidthWriter(Writer):
         return first_of(*(column.cells(records)[1] for column in self.columns or _fitted([records], names)))
 
     def write(self, batches: Iterable[Fields], names: Sequence[str], out: BinaryIO) -> None:
-        columns = self.columns or _fitted(batches := list(batches), names)
-        for records in batches if columns else ():
+        columns = self.columns
+        if not columns:
+            batches = list(batches)
+            columns = _fitted(batches, names)
+        if not columns:
+            return
+        for records in batches:
             write_lines(pl.concat_str(pl.lit(column.cells(records)[0]) for column in columns), out)
 
 

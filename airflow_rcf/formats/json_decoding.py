@@ -33,7 +33,14 @@ def _marked(pairs: list[tuple[str, Any]]) -> dict[Any, Any]:
 
 def take_clash(value: Any) -> str | None:
     """Removes every mark within the value, and explains one of them."""
-    key, clash = value.pop(CLASH, None) if type(value) is dict else None, None
-    for inner in value.values() if type(value) is dict else value if type(value) is list else ():
+    if type(value) is dict:
+        key = value.pop(CLASH, None)
+        members = list(value.values())
+    elif type(value) is list:
+        key, members = None, value
+    else:
+        return None
+    clash = None
+    for inner in members:
         clash = take_clash(inner) or clash
     return clash if key is None else f'An object gives the key "{key}" two different values. Which is meant?'

@@ -12,12 +12,12 @@ from airflow_rcf.formats.pgp import Encryption
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
 
-Step = Literal["Gzip", "Zip", "Pgp"]
+PackingStep = Literal["Gzip", "Zip", "Pgp"]
 _SUFFIXES = {"Gzip": (".gz",), "Zip": (".zip",), "Pgp": (".pgp", ".gpg", ".asc")}
 
 
 class Packing(Settings):
-    transform_pipeline: list[Step] = setting("How to pack each file, in order.", [])
+    transform_pipeline: list[PackingStep] = setting("How to pack each file, in order.", [])
     encryption: Encryption | None = setting("The keys for the step `Pgp`.", None, also=("pgp",))
 
     def check(self, validation: Validation) -> None:
@@ -46,7 +46,7 @@ class Packing(Settings):
         return source
 
 
-def _name_before(steps: Sequence[Step], name: str, suffix: str) -> str:
+def _name_before(steps: Sequence[PackingStep], name: str, suffix: str) -> str:
     path = PurePosixPath(name)
     for step in reversed(steps):
         path = path.with_suffix("") if path.suffix.lower() in _SUFFIXES[step] else path

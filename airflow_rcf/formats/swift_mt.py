@@ -9,7 +9,7 @@ import polars as pl
 from airflow_rcf.formats.contract import BATCH, FAULT, LINE, CutOff, ParseRequest
 from airflow_rcf.formats.nested import Nesting, Sets
 from airflow_rcf.formats.swift.cash import CashStatements, payment
-from airflow_rcf.formats.swift.messages import Damaged, Message, Records, apparent_type, messages
+from airflow_rcf.formats.swift.messages import Damaged, Message, NumberedRecords, apparent_type, messages
 from airflow_rcf.formats.swift.securities import Pages, deal, statement_records
 from airflow_rcf.formats.swift.sequences import tree
 from airflow_rcf.formats.swift.values import NUMBERS, joined
@@ -55,7 +55,7 @@ class _StatementReader:
         self.cash = CashStatements(settings.set_delimiter, lambda why: request.warn(f"{request.name}:{why}"))
         self.cut_off: list[str] = []
 
-    def records(self, text: str) -> Records:
+    def records(self, text: str) -> NumberedRecords:
         found = messages(text)
         if (message := next(found, None)) is None:
             raise Stop(f'{self._request.name} holds no SWIFT message: it has no "{{4:" and no tag such as ":20:".')
@@ -72,7 +72,7 @@ class _StatementReader:
                 yield message.line, header | {FAULT: str(damage)}
             message = following
 
-    def _decoded(self, message: Message, kind: str) -> Records:
+    def _decoded(self, message: Message, kind: str) -> NumberedRecords:
         delimiter = self._settings.set_delimiter
         if not message.is_closed or not message.tags:
             raise Damaged('The message is incomplete: its text must be between "{4:" and "-}".')

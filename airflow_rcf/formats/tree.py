@@ -77,5 +77,6 @@ def _descend(content: Any, steps: list[str]) -> Any:
         return [_descend(member, steps) for member in content]
     if not steps:
         return content
-    members = content.items() if isinstance(content, dict) else ()
-    return next((_descend(value, steps[1:]) for key, value in members if fold(key) == steps[0]), None)
+    if not isinstance(content, dict):
+        return None
+    return next((_descend(value, steps[1:]) for key, value in content.items() if fold(key) == steps[0]), None)

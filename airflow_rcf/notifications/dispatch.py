@@ -37,7 +37,8 @@ def notify(run: Run, report: Report, link: str, clears: int = 0) -> str | None:
 
     Gives the reason if the run's own mail was due, had a recipient, and could not be sent.
     """
-    (sent := _SentMail(run, clears)).add("reported")
+    sent = _SentMail(run, clears)
+    sent.add("reported")
     return _notify(_dataflow_of(run), RunSummary.of(run, report, link), sent)
 
 
@@ -47,7 +48,7 @@ def notify_after_failure(run: Run, link: str, failure: str, clears: int = 0) -> 
     `failure` says why Airflow failed the run, which it may have done though the dataflow completed.
     """
     sent = _SentMail(run, clears)
-    report = (read_report(run.store, run.folder) if "reported" in sent else None) or write_report(run)
+    report = (read_report(run.folder) if "reported" in sent else None) or write_report(run)
     dataflow, summary = _dataflow_of(run), RunSummary.of(run, report, link)
     if not summary.has_failed:
         failed = replace(
@@ -82,18 +83,18 @@ class _SentMail:
         # A killed step leaves no receipt, so only the clearing tells its second death from its first.
         if len(receipts) < len(run.steps) and not any(receipt.stop for receipt in receipts):
             attempts.append(str(clears))
-        self._run, self._folder = run, f"{run.folder}/mail/{_checksum(attempts)}"
+        self._run, self._folder = run, run.folder.mail / _checksum(attempts)
 
     def __contains__(self, name: str) -> bool:
         """A dry run has no mail to send."""
-        return self._run.start.options.is_dry or self._run.store.read(f"{self._folder}/{name}") is not None
+        return self._run.start.options.is_dry or (self._folder / name).read() is not None
 
     def add(self, name: str) -> None:
-        self._run.store.write(f"{self._folder}/{name}", b"")
+        (self._folder / name).write_text("")
 
 
 MailFactory = Callable[[Tokens], Settings]
-"""Gives a `MailSettings`. Each is settled apart, so that one missing secret stops only its own mail."""
+"""Gives a `MailSettings`. Each has its tokens resolved apart, so that one missing secret stops only its own mail."""
 
 
 def possible_mails(dataflow: Dataflow) -> dict[str, MailFactory]:
@@ -137,11 +138,13 @@ def _send(factory: MailFactory, dataflow: Dataflow, summary: RunSummary, sent: _
         assert isinstance(mail, MailSettings)
         if mail.send_condition in ("Always", "OnFailure" if summary.has_failed else "OnSuccess"):
             mail = addressed(mail, dataflow.details.mail_to)
-            if (mark := _checksum([summary.status, mail.model_dump(include=_SAME_MAIL)])) not in sent:
+            mark = _checksum([summary.status, mail.model_dump(include=_SAME_MAIL)])
+            if mark not in sent:
                 send(mail, compose(mail, summary))
                 sent.add(mark)
     except (RcfError, ValueError) as error:
-        log.warning(_NOT_SENT, summary.headline, why := redact(str(error)))
+        why = redact(str(error))
+        log.warning(_NOT_SENT, summary.headline, why)
         return None if isinstance(error, NoRecipient) else why
     return None
 

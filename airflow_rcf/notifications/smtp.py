@@ -40,14 +40,16 @@ class _Hook(SmtpHook):
 
 def deliver(message: EmailMessage, mail: MailSettings) -> list[str]:
     """Gives the recipients that the server refused while it took others."""
-    message["From"] = _sender(mail, server := _server(mail))
+    server = _server(mail)
+    message["From"] = _sender(mail, server)
     with _Hook(server).client() as client:
         return list(client.send_message(message))
 
 
 def probe(mail: MailSettings) -> None:
-    """Logs in as the letter would, and sends nothing."""
-    _sender(mail, server := _server(mail))
+    """Logs in as the mail would, and sends nothing."""
+    server = _server(mail)
+    _sender(mail, server)
     with _Hook(server).client() as client:
         client.noop()
 

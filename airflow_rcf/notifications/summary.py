@@ -10,11 +10,11 @@ from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.flows.run import Run
 from airflow_rcf.formats.csv import CsvWriter
 from airflow_rcf.reporting.problems import as_sentences
+from airflow_rcf.reporting.reasons import HEADINGS
 from airflow_rcf.reporting.report import Report, StepReport
 from airflow_rcf.settings.calendars import Dates
 
 _LINES_A_LIST, _LONGEST_LINE = 20, 900
-_HEADINGS = {"failed": "Failed records", "pending": "Held back", "warning": "Warnings", "skipped": "Skipped"}
 _COUNTS = ("read", "loaded", "skipped", "failed", "pending")
 _HOW_TO_MEND = (
     "To mend these records, download them from the run's Dataflow tab, correct them, "
@@ -40,7 +40,7 @@ class RunSummary:
     def of(cls, run: Run, report: Report, link: str) -> "RunSummary":
         problems = report.problems(run.store)
         lists = {"What was written": list(_writes(run, report))}
-        for outcome, heading in _HEADINGS.items():
+        for outcome, heading in HEADINGS.items():
             some = problems.filter(pl.col("outcome") == outcome)
             lines, count = as_sentences(some.head(_LINES_A_LIST).collect()), some.select(pl.len()).collect().item()
             lists[heading] = [line[:_LONGEST_LINE] for line in lines]
@@ -90,7 +90,8 @@ class RunSummary:
                 (step.name, step.type, step.state, None, None)
             ]
         schema = dict.fromkeys(("Processor", "Type", "State", "Flow", "Records"), pl.String)
-        CsvWriter().write([Fields(pl.DataFrame(rows, schema, orient="row"))], list(schema), out := BytesIO())
+        out = BytesIO()
+        CsvWriter().write([Fields(pl.DataFrame(rows, schema, orient="row"))], list(schema), out)
         return out.getvalue()
 
 
@@ -99,7 +100,7 @@ def _writes(run: Run, report: Report) -> Iterator[str]:
     unfinished = next((step for step in report.steps if step.state != "finished"), None)
     for step in report.steps:
         yield from (f"{step.name}: {written}" for written in step.written)
-        if not run.step(step.key).processor.is_sink:
+        if not run.step(step.key).is_sink:
             continue
         if step is unfinished and step.state == "not run":
             yield f"{step.name} did not finish, and may have written some of its records."

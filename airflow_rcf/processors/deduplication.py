@@ -7,8 +7,8 @@ import polars as pl
 from airflow_rcf.expressions.dates import DateFormat, proves_day_first, read_dates
 from airflow_rcf.expressions.errors import complain, errors_where
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.processors.shared.groups import Groups, verdicts_for
 from airflow_rcf.records.batch import Records
@@ -28,23 +28,24 @@ class Deduplication(RowProcessor):
     date_formats: list[DateFormat] = setting("How dates in `orderBy` are written.", [])
 
     @property
-    def looks_ahead(self) -> bool:
-        return True
+    def batching(self) -> Batching:
+        return Batching.LOOK_AHEAD
 
-    def apply(self, records: Records, work: Work) -> Records:
-        own = verdicts_for(records, work.once(Groups, lambda: self._verdicts(work)))
-        kept = own.select(work.places()).to_series()
+    def apply(self, records: Records, ctx: StepContext) -> Records:
+        own = verdicts_for(records, ctx.once(Groups, lambda: self._verdicts(ctx)))
+        kept = own.select(ctx.input.places()).to_series()
         is_repeat = own["is_repeat"] & records.live
         records.filter_out(is_repeat, complain(is_repeat, "It repeats ", kept, ", which is kept."))
         return records
 
-    def _verdicts(self, work: Work) -> pl.DataFrame:
+    def _verdicts(self, ctx: StepContext) -> pl.DataFrame:
         """`FILE` and `LINE` are those of the record that is kept."""
-        groups = Groups(work, self.key_fields, self.order_by)
+        groups = Groups(ctx, self.key_fields, self.order_by)
         group = groups.firsts()
         ranks = [rank for name in self.order_by for rank in self._ranks(groups.fields[name])]
-        for rank in (rank for rank in ranks if rank.errors is not None):
-            groups.fail(errors_where(rank.errors, group.is_duplicated()))
+        for rank in ranks:
+            if rank.errors is not None:
+                groups.fail(errors_where(rank.errors, group.is_duplicated()))
         kept = self._kept(group, groups.members, ranks)
         is_repeat = kept != pl.int_range(len(kept), eager=True)
         return groups.verdicts(**groups.fields.frame[kept, [FILE, LINE]].to_dict(), is_repeat=is_repeat)

@@ -1,5 +1,7 @@
 """Data quality rules."""
 
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Literal
 
 import polars as pl
@@ -11,8 +13,10 @@ from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.patterns import Pattern, matches
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.rows import Outputs, RowProcessor
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.field_use import FieldUse
+from airflow_rcf.flows.rows import Batching, Outputs, RowProcessor
+from airflow_rcf.flows.upstream import Output, Upstream
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ROW
@@ -141,32 +145,38 @@ class DQCheck(Evaluating, RowProcessor):
     rules: list[Rule] = setting("Every rule is tried on every record.", published=True)
 
     @property
-    def looks_ahead(self) -> bool:
+    def _checks_repeats(self) -> bool:
         return any(rule.check_type == "UniqueInBatch" for rule in self.rules)
 
     @property
-    def drops_repeats(self) -> bool:
-        return self.looks_ahead
+    def batching(self) -> Batching:
+        return Batching.LOOK_AHEAD if self._checks_repeats else Batching.EACH
 
-    def writes(self) -> list[str]:
-        return [ERRORS_FIELD]
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self.fields_read(), writes=[ERRORS_FIELD])
 
-    def apply(self, records: Records, work: Work) -> Outputs:
-        evaluator, untested = self.evaluator(records, work), []
+    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+        if self._checks_repeats:
+            upstream = replace(upstream, repeat_checks=upstream.repeat_checks | {output.step_number})
+        return replace(upstream, is_remainder=True) if output.port == "failed" else upstream
+
+    def apply(self, records: Records, ctx: StepContext) -> Outputs:
+        evaluator, untested = self.evaluator(records, ctx), []
         broken: dict[str, list[Errors]] = {mode: [] for mode in ("Warn", "Fail", "Flag", "Report", "Reject")}
         for at, rule in enumerate(self.rules):
-            is_unique = rule.check_type == "UniqueInBatch"
-            repeats = work.once(at, lambda rule=rule: self._repeats(rule, work)) if is_unique else None  # type: ignore[misc]
+            repeats = None
+            if rule.check_type == "UniqueInBatch":
+                repeats = ctx.once(at, partial(self._repeats, rule, ctx))
             messages, errors = rule.test(evaluator, repeats)
             if rule.severity == "Warning":
                 broken["Warn"].append(first_of(errors, messages))
             else:
                 broken[rule.fail_mode or self.fail_mode].append(messages)
                 untested.append(errors)
-        before = records.where(records.live) if work.is_read("failed") else None
+        before = records.where(records.live) if "failed" in ctx.outputs else None
         was_live = records.live
         records.warn(_joined(*broken["Warn"]))
-        self._reject(records, errors_where(_joined(*broken["Reject"]), was_live), work)
+        self._reject(records, errors_where(_joined(*broken["Reject"]), was_live), ctx)
         failures, flags = _joined(first_of(*untested), *broken["Fail"]), _joined(*broken["Flag"])
         records.fail(failures)
         records.flag(flags)
@@ -174,23 +184,24 @@ class DQCheck(Evaluating, RowProcessor):
             reported = _joined(records[ERRORS_FIELD].text, *broken["Report"])
             assert reported is not None
             records[ERRORS_FIELD] = Value(reported)
-        if before is None or (reasons := _joined(failures, flags)) is None:
+        reasons = None if before is None else _joined(failures, flags)
+        if before is None or reasons is None:
             return {"default": records}
         before[ERRORS_FIELD] = Value(reasons.filter(was_live))
         return {"default": records, "failed": before.where(~before[ERRORS_FIELD].is_empty)}
 
     @staticmethod
-    def _reject(records: Records, messages: Errors, work: Work) -> None:
+    def _reject(records: Records, messages: Errors, ctx: StepContext) -> None:
         if messages is not None:
             records.fail(messages)
-            first = records.frame.select(work.places() + ": " + messages).to_series().drop_nulls()[0]
-            raise Stop(f"{first} {work.step.name} is set to Reject, so the run stopped.")
+            first = records.frame.select(ctx.input.places() + ": " + messages).to_series().drop_nulls()[0]
+            raise Stop(f"{first} {ctx.name} is set to Reject, so the run stopped.")
 
-    def _repeats(self, rule: Rule, work: Work) -> pl.Series:
+    def _repeats(self, rule: Rule, ctx: StepContext) -> pl.Series:
         """The rows whose value an earlier row has."""
         seen = []
-        for records in work.batches():
-            evaluator = Evaluator(records, self.evaluator(records, work).maps)
+        for records in ctx.input.batches():
+            evaluator = Evaluator(records, self.evaluator(records, ctx).maps)
             counted = records.live & evaluator.test(rule.when).holds
             seen.append(
                 records.frame.select(ROW, value=null_unless(records[rule.field or ""].trimmed, counted)).drop_nulls()

@@ -1,4 +1,4 @@
-"""Enrichment."""
+"""Adds fields from a map or an API."""
 
 import re
 from collections.abc import Mapping
@@ -15,8 +15,9 @@ from airflow_rcf.connectors.paging import json_of, pick
 from airflow_rcf.expressions.maps import positions
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.field_use import FieldUse
+from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.formats.nested import as_text
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.flow import merged_names
@@ -81,25 +82,32 @@ class Enrichment(RowProcessor, HttpSettings):
             validation.error(self.place("url"), f'"url" must have {_KEY} in its path or query.')
 
     @property
-    def looks_ahead(self) -> bool:
+    def calls_api(self) -> bool:
         return self.enrichment_source == "Api"
 
-    def may_write(self) -> list[str]:
-        found = [[each.target] for each in self.field_mappings] if self.looks_ahead else self.static_map.values()
+    @property
+    def batching(self) -> Batching:
+        return Batching.LOOK_AHEAD if self.calls_api else Batching.EACH
+
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self.fields_read(), may_write=self._added_fields())
+
+    def _added_fields(self) -> list[str]:
+        found = [[each.target] for each in self.field_mappings] if self.calls_api else self.static_map.values()
         defaults = self.default_values if self.on_no_match == "Default" else {}
         return merged_names(*dict.fromkeys(map(tuple, found)), list(defaults))
 
-    def apply(self, records: Records, work: Work) -> Records:
-        table = work.once(_Table, lambda: self._table(self._ask_api(work) if self.looks_ahead else self.static_map))
+    def apply(self, records: Records, ctx: StepContext) -> Records:
+        table = ctx.once(_Table, lambda: self._table(self._ask_api(ctx) if self.calls_api else self.static_map))
         key = records[self.key_field]
-        at = positions(key.trimmed if self.looks_ahead else key.text.fill_null(""), table.keys)
+        at = positions(key.trimmed if self.calls_api else key.text.fill_null(""), table.keys)
         is_found = table.is_found.gather(at).fill_null(False)
         if self.on_no_match == "Fail":
             records.fail(key.errors)
             if (missed := records.live & ~is_found).any():
-                place = records.frame.filter(missed).head(1).select(work.places()).item()
+                place = records.frame.filter(missed).head(1).select(ctx.input.places()).item()
                 text = key.text.filter(missed)[0] or ""
-                raise Stop(f'{place}: {work.step.name} has no match for {self.key_field} "{text}", so the run stopped.')
+                raise Stop(f'{place}: {ctx.name} has no match for {self.key_field} "{text}", so the run stopped.')
         defaults = {fold(name): text for name, text in self.default_values.items() if self.on_no_match == "Default"}
         for name, texts in table.columns.items():
             found = Value(texts.gather(at), parsed_number=texts.cast(NUMBER, strict=False).gather(at))
@@ -113,21 +121,24 @@ class Enrichment(RowProcessor, HttpSettings):
         return _Table(
             pl.Series(list(entries), dtype=pl.String),
             pl.Series([entry is not None for entry in entries.values()], dtype=pl.Boolean),
-            {name: pl.Series([each.get(fold(name)) for each in folded], dtype=pl.String) for name in self.may_write()},
+            {
+                name: pl.Series([each.get(fold(name)) for each in folded], dtype=pl.String)
+                for name in self._added_fields()
+            },
         )
 
-    def _ask_api(self, work: Work) -> dict[str, Match | None]:
+    def _ask_api(self, ctx: StepContext) -> dict[str, Match | None]:
         keys: dict[str, None] = {}
-        for records in work.batches():
+        for records in ctx.input.batches():
             keys |= dict.fromkeys(records[self.key_field].trimmed.filter(~records.is_unreadable).drop_nulls().unique())
         with self.calling(self._url_for("")) as caller, ThreadPoolExecutor(self.concurrency) as pool:
             entries = dict(zip(keys, pool.map(partial(self._ask, caller), keys), strict=True))
         found = [entry for entry in entries.values() if entry is not None]
         if keys and not found:
-            work.note(f'{work.step.name} found none of its keys. Check "url" and "resultPath".')
+            ctx.note(f'{ctx.name} found none of its keys. Check "url" and "resultPath".')
         for each in self.field_mappings:
             if found and all(entry[each.target] is None for entry in found):
-                work.note(f'No result that {work.step.name} was given has "{each.source}".')
+                ctx.note(f'No result that {ctx.name} was given has "{each.source}".')
         return entries
 
     def _url_for(self, key: str) -> str:

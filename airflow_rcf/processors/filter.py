@@ -2,7 +2,7 @@
 
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.syntax import Condition, Node
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
@@ -35,14 +35,15 @@ class Filter(Evaluating, RowProcessor):
         if self.keep_when is None:
             self.require(validation, 'or "keepWhen"', "rules")
 
-    def apply(self, records: Records, work: Work) -> Records:
-        evaluator, doubts = self.evaluator(records, work), []
+    def apply(self, records: Records, ctx: StepContext) -> Records:
+        evaluator, doubts = self.evaluator(records, ctx), []
         unkept = [SkipRule.model_construct(when=Node("not", "", (self.keep_when,)))] if self.keep_when else []
         for rule in (*unkept, *self.rules):
             tried = evaluator.test(rule.among)
             truth = tried.and_also(evaluator.within(tried.holds).test(rule.when))
             records.fail(truth.errors)
-            doubts.append(doubt := evaluator.doubts(rule.when, truth.holds, work.step.demands.quantities))
+            doubt = evaluator.doubts(rule.when, truth.holds, ctx.downstream.quantities)
+            doubts.append(doubt)
             skipped = truth.holds if doubt is None else truth.holds & doubt.is_null()
             records.filter_out(skipped, complain(skipped, rule.message) if rule.message else None)
         # Last, since a later rule may have a sound reason to skip the record.

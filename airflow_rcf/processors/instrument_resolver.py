@@ -1,7 +1,6 @@
 """Finds each record's instrument."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -12,9 +11,11 @@ from airflow_rcf.expressions.errors import Errors, complain, errors_where, first
 from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD, SEVERAL, InstrumentIndex
+from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
 from airflow_rcf.processors.booking.resolver import Resolver
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
@@ -83,37 +84,36 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
         if self._identifiers is not self.identifier_hierarchy:
             self.require(validation, 'or "identifierHierarchy"', "identifier_type", "identifier_source")
 
-    @property
-    def sorts_by(self) -> str | None:
-        return self.sort_key
+    def field_use(self) -> FieldUse:
+        reads = [name for one in self._identifiers for name in one.fields_read()]
+        if self.sort_key:
+            reads.append(self.sort_key)
+        writes = [self.resolved_luid_field]
+        if self.resolved_identifier_type_field:
+            writes.append(self.resolved_identifier_type_field)
+        return FieldUse(reads=reads, writes=writes, may_write=self.stamp_fields, sorts_by=self.sort_key)
 
-    def reads(self) -> list[str]:
-        return [*(name for one in self._identifiers for name in one.fields_read()), *filter(None, [self.sort_key])]
+    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+        return replace(
+            upstream,
+            luid_field=self.resolved_luid_field,
+            instrument_scopes=tuple(self.search_scope),
+            is_remainder=upstream.is_remainder or output.port == "unresolved",
+        )
 
-    def writes(self) -> list[str]:
-        return [self.resolved_luid_field, *filter(None, [self.resolved_identifier_type_field])]
-
-    def may_write(self) -> list[str]:
-        return self.stamp_fields
-
-    def offers(self, hints: Mapping[str, str]) -> Mapping[str, str]:
-        return {LUID_FIELD: self.resolved_luid_field, INSTRUMENT_SCOPES: ",".join(self.search_scope)}
-
-    def apply(self, records: Records, work: Work) -> Outputs:
-        search = self._search(records, work)
-        for cancels in work.step.demands.cancels:
+    def apply(self, records: Records, ctx: StepContext) -> Outputs:
+        search = self._search(records, ctx)
+        for cancels in ctx.downstream.cancels:
             needs_instrument = ~Evaluator(records).test(cancels).holds
-            search.errors, search.undecided = (
-                errors_where(search.errors, needs_instrument),
-                search.undecided & needs_instrument,
-            )
+            search.errors = errors_where(search.errors, needs_instrument)
+            search.undecided &= needs_instrument
         records.fail(first_of(search.errors, errors_where(search.several, search.undecided)))
         unmatched = search.undecided if search.several is None else search.undecided & search.several.is_null()
         outputs, is_new = {"resolved": records}, unmatched
         if unmatched.any():
             tried = pl.select(pl.concat_str(search.tried, separator=" or ", ignore_nulls=True)).to_series()
             is_new = unmatched & (tried != "")
-            if work.is_read("unresolved"):
+            if "unresolved" in ctx.outputs:
                 outputs["unresolved"] = self._divert(records, unmatched)
             else:
                 names = ", ".join(one.source for one in self._identifiers)
@@ -122,20 +122,21 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
         self._stamp(records, search, is_new)
         return outputs
 
-    def _search(self, records: Records, work: Work) -> _Search:
-        evaluator, search = self.evaluator(records, work), _Search(records.flags(True))
+    def _search(self, records: Records, ctx: StepContext) -> _Search:
+        evaluator, search = self.evaluator(records, ctx), _Search(records.flags(True))
         securities = [records[one.source] for one in self._identifiers if one.type != CURRENCY]
         for one in self._identifiers:
             truth, value = evaluator.within(search.undecided).test(one.when), records[one.source]
             applies = search.undecided & truth.holds
-            for other in securities if one.type == CURRENCY and one.when is None else ():
-                applies &= other.is_empty if other.errors is None else other.is_empty & other.errors.is_null()
-            if (
-                errors := first_of(errors_where(truth.errors, search.undecided), errors_where(value.errors, applies))
-            ) is not None:
-                search.errors, search.undecided = first_of(search.errors, errors), search.undecided & errors.is_null()
+            if one.type == CURRENCY and one.when is None:
+                for other in securities:
+                    applies &= other.is_empty if other.errors is None else other.is_empty & other.errors.is_null()
+            errors = first_of(errors_where(truth.errors, search.undecided), errors_where(value.errors, applies))
+            if errors is not None:
+                search.errors = first_of(search.errors, errors)
+                search.undecided &= errors.is_null()
             sought = null_unless(value.trimmed, applies)
-            found = work.once(("index", one.type), partial(self._index, one.type, work)).find(sought)
+            found = ctx.once(("index", one.type), partial(self._index, one.type, ctx)).find(sought)
             search.tried.append(f'{one.type} "' + pl.lit(sought) + '"')
             several = complain(
                 found[SEVERAL].is_not_null(),
@@ -146,17 +147,18 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
                 ".",
             )
             search.several = first_of(search.several, several)
-            search.matches.append((is_match := found["luid"].is_not_null(), one.type, found))
+            is_match = found["luid"].is_not_null()
+            search.matches.append((is_match, one.type, found))
             search.undecided &= ~is_match
         return search
 
-    def _index(self, type: str, work: Work) -> InstrumentIndex:
+    def _index(self, type: str, ctx: StepContext) -> InstrumentIndex:
         keys = [key for key in map(_stamp_column, self.stamp_fields) if "/" in key]
-        return InstrumentIndex(work.book, self.search_scope, type, keys)
+        return InstrumentIndex(ctx.book, self.search_scope, type, keys)
 
     @staticmethod
     def _divert(records: Records, unmatched: pl.Series) -> Records:
-        """Each output gets a casualty for what it lacks, so that neither is taken for the whole picture."""
+        """Give the records for `unresolved`. Each port gets a diverted record for each that it lacks."""
         unmatched &= ~records.frame[FILTERED]
         leaving, frame = unmatched & records.live, records.frame
         is_sibling = ~unmatched & records.live & (frame[LEG] > 0) & frame[ID].is_in(frame[ID].filter(leaving).implode())
@@ -171,7 +173,7 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
 
         nothing = records.constant(None)
         stamps = {name: matched(_stamp_column(name), nothing) for name in self.stamp_fields}
-        # A sound identifier that matches nothing is no known holding. Any other casualty could be any of them.
+        # A sound identifier that matches nothing is no known holding. Any other rejected record could be any of them.
         stamps[self.resolved_luid_field] = matched(
             "luid", choose([(is_new, records.constant(UNKNOWN_INSTRUMENT))], nothing)
         )

@@ -12,7 +12,8 @@ from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.sources import ValueSource, ValueSources
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import FILTERED_FIELD, FILTERED_TYPES, Records
@@ -100,51 +101,54 @@ class MapTransform(Evaluating, RowProcessor):
             if targets[at] in targets[:at]:
                 validation.error(one.place("target"), f'Two mappings write the field "{one.new_name}".')
 
-    def reads(self) -> list[str]:
-        made = {fold(name) for name in self._named_first}
-        conditions = [
-            name for one in (*self.record_type_mappings, *self.record_expansions) for name in one.fields_read()
-        ]
-        later = [name for name in (*conditions, *self._sources.fields_read()) if fold(name) not in made]
-        label = self.row_identifier_field
-        labels = [label] if label and fold(label) not in map(fold, self.writes()) else []
-        return [*(one.source for one in self.mappings), *later, *labels]
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self._reads(), writes=self._writes(), renames=self._renames(), lineage=self._made_from)
 
-    def writes(self) -> list[str]:
+    def _reads(self) -> list[str]:
+        reads: list[str] = [one.source for one in self.mappings]
+        made = {fold(name) for name in self._named_first}
+        tested = [name for one in (*self.record_type_mappings, *self.record_expansions) for name in one.fields_read()]
+        reads += [name for name in (*tested, *self._sources.fields_read()) if fold(name) not in made]
+        label = self.row_identifier_field
+        if label and fold(label) not in map(fold, self._writes()):
+            reads.append(label)
+        return reads
+
+    def _writes(self) -> list[str]:
         return [*self._named_first, *(source.name for source in self.value_sources)]
 
-    def made_from(self, name: str) -> list[str]:
+    def _renames(self) -> Mapping[str, str]:
+        kept = {fold(name) for name in self._writes()}
+        return {one.source: one.new_name for one in self.mappings if fold(one.source) not in kept}
+
+    def _made_from(self, name: str) -> list[str]:
         old_names = {fold(one.new_name): str(one.source) for one in self.mappings}
         return [old_names.get(fold(field), field) for field in self._sources.fields_behind(name)]
 
-    def renames(self) -> Mapping[str, str]:
-        kept = {fold(name) for name in self.writes()}
-        return {one.source: one.new_name for one in self.mappings if fold(one.source) not in kept}
-
-    def apply(self, records: Records, work: Work) -> Records:
+    def apply(self, records: Records, ctx: StepContext) -> Records:
         old_order = records.names
         for name, value in [(one.new_name, one.apply(records[one.source])) for one in self.mappings]:
             records[name] = value
-        evaluator = self.evaluator(records, work)
+        evaluator = self.evaluator(records, ctx)
         if self.record_type_mappings:
-            self._tag(records, evaluator, work)
+            self._tag(records, evaluator, ctx)
         if self.record_expansions:
             self._expand(records, evaluator)
-        needs = work.step.output_needs.get("default", frozenset())
+        needs = ctx.outputs.get("default", frozenset())
         own = {fold(FILTERED_FIELD), fold(self.row_identifier_field or "")}
-        self._derive(evaluator, None if needs is None else needs | own, work.step.demands.quantities)
+        self._derive(evaluator, None if needs is None else needs | own, ctx.downstream.quantities)
         if self.row_identifier_field:
             labels = records[self.row_identifier_field].trimmed.zip_with(~records.is_unreadable, records.frame[LABEL])
             records.frame = records.frame.with_columns(labels.alias(LABEL))
-        records.drop(self.renames())
+        records.drop(self._renames())
         if needs is None and self.mappings:
             self._keep_places(records, old_order)
         return records
 
-    def _tag(self, records: Records, evaluator: Evaluator, work: Work) -> None:
+    def _tag(self, records: Records, evaluator: Evaluator, ctx: StepContext) -> None:
         conditions = [one.condition for one in self.record_type_mappings]
         matches, errors = _first_matches(evaluator, conditions)
-        quantities = work.step.demands.before(self._sources.fields_behind).quantities
+        quantities = ctx.downstream.before(self._sources.fields_behind).quantities
         for at, (one, rows) in enumerate(zip(self.record_type_mappings, matches, strict=True)):
             why = one.condition or _none_of(conditions[:at])
             doubts = evaluator.doubts(why, rows, quantities) if fold(one.record_type) in FILTERED_TYPES else None
@@ -180,7 +184,7 @@ class MapTransform(Evaluating, RowProcessor):
 
     def _keep_places(self, records: Records, old_order: list[str]) -> None:
         """A renamed field stays where it was, for exports."""
-        new_names = {fold(old): new for old, new in self.renames().items()}
+        new_names = {fold(old): new for old, new in self._renames().items()}
         placed = dict.fromkeys(filter(None, (records.find(new_names.get(fold(name), name)) for name in old_order)))
         first = pl.selectors.by_name(*placed)
         records.frame = records.frame.select(first, ~first)

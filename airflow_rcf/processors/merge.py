@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
@@ -22,12 +23,10 @@ class Merge(RowProcessor):
         if self.strategy == "GroupByKey":
             self.require(validation, "for GroupByKey", "merge_key_field")
 
-    @property
-    def sorts_by(self) -> str | None:
-        return self.merge_key_field if self.strategy == "GroupByKey" else None
+    def field_use(self) -> FieldUse:
+        if self.strategy == "GroupByKey" and self.merge_key_field:
+            return FieldUse(reads=[self.merge_key_field], sorts_by=self.merge_key_field)
+        return FieldUse(reads=[])
 
-    def reads(self) -> list[str]:
-        return [self.sorts_by] if self.sorts_by else []
-
-    def apply(self, records: Records, work: Work) -> Records:
+    def apply(self, records: Records, ctx: StepContext) -> Records:
         return records

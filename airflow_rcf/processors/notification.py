@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import suggest
@@ -89,7 +89,7 @@ class MailSettings(Settings):
 class Notification(RowProcessor, MailSettings):
     """Mails when the run ends, whether or not the run got this far. Any records pass through it unchanged."""
 
-    needs_records = False
+    takes = "any"
 
-    def apply(self, records: Records, work: Work) -> Records:
+    def apply(self, records: Records, ctx: StepContext) -> Records:
         return records

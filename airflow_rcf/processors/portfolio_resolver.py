@@ -1,21 +1,24 @@
 """Finds each record's portfolio."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
 
-from airflow_rcf.books.book import Book
 from airflow_rcf.books.limits import Code, PropertyKey
-from airflow_rcf.flows.context import Work
+from airflow_rcf.books.reader import BookReader
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.downstream import Downstream
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.processors.booking.portfolios import CODE_FIELD, EXPECTED, EXPECTS_ALL, SCOPE_FIELD, Directory
+from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.processors.booking.portfolios import EXPECTED, Directory
 from airflow_rcf.processors.booking.resolver import Resolver
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
-from airflow_rcf.settings.names import FieldOrConstant, Text, fold
+from airflow_rcf.settings.names import FieldOrConstant, Text, fields_of, fold
 
 _NEEDS = {
     "LinkedProperty": ["linked_code_property"],
@@ -61,33 +64,41 @@ class PortfolioResolver(Resolver, RowProcessor):
         if self.scope and self.scope.is_field and self.resolution_mode != "Direct":
             validation.error(self.place("scope"), 'Only the mode Direct takes "scopeSource". Give "scope" instead.')
 
-    def writes(self) -> list[str]:
-        return [] if self.screen_only else [self.resolved_scope_field, self.resolved_code_field]
+    def field_use(self) -> FieldUse:
+        writes = [] if self.screen_only else [self.resolved_scope_field, self.resolved_code_field]
+        return FieldUse(reads=self.fields_read(), writes=writes)
 
-    def offers(self, hints: Mapping[str, str]) -> Mapping[str, str]:
+    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
         if self.screen_only:
-            return {}
-        expects_all = {EXPECTS_ALL: "true"} if self.expect_all_portfolios else {}
-        return {SCOPE_FIELD: self.resolved_scope_field, CODE_FIELD: self.resolved_code_field, **expects_all}
+            return upstream
+        return replace(
+            upstream,
+            portfolio_scope_field=self.resolved_scope_field,
+            portfolio_code_field=self.resolved_code_field,
+            expects_all_portfolios=upstream.expects_all_portfolios or self.expect_all_portfolios,
+        )
 
-    def apply(self, records: Records, work: Work) -> Outputs:
-        directory, is_final = self._directory(work), not work.is_read("unresolved")
+    def tell_upstream(self) -> Downstream:
+        return super().tell_upstream() | Downstream(accounts=fields_of(self.scope, self.portfolio_code))
+
+    def apply(self, records: Records, ctx: StepContext) -> Outputs:
+        directory, is_final = self._directory(ctx), "unresolved" not in ctx.outputs
         if self.screen_only:
-            return {"resolved": directory.screen(records, records[self.portfolio_code], work)}
-        scope, code, others = directory.place(records, records[self.portfolio_code], work, is_final)
+            return {"resolved": directory.screen(records, records[self.portfolio_code], ctx)}
+        scope, code, others = directory.place(records, records[self.portfolio_code], ctx, is_final)
         records[self.resolved_scope_field], records[self.resolved_code_field] = scope, code
         return {"resolved": records, "unresolved": others}
 
-    def conclude(self, work: Work) -> None:
+    def finish(self, ctx: StepContext) -> None:
         if self.screen_only:
             return
         is_linked = pl.lit(self.resolution_mode != "Direct")
-        work.save(EXPECTED, self._directory(work).portfolios.select("scope", "code", is_linked=is_linked))
+        ctx.save(EXPECTED, self._directory(ctx).portfolios.select("scope", "code", is_linked=is_linked))
 
-    def _directory(self, work: Work) -> Directory:
-        return work.once(Directory, lambda: self._narrowed(self._listed(work.book), work.book))
+    def _directory(self, ctx: StepContext) -> Directory:
+        return ctx.once(Directory, lambda: self._narrowed(self._listed(ctx.book), ctx.book))
 
-    def _listed(self, book: Book) -> Directory:
+    def _listed(self, book: BookReader) -> Directory:
         if self.resolution_mode == "Direct" and self.scope:
             return Directory.direct(book, self.scope)
         if self.resolution_mode == "LinkedProperty" and (key := self.linked_code_property):
@@ -95,7 +106,8 @@ class PortfolioResolver(Resolver, RowProcessor):
             linked = found.with_columns(key=pl.col(key)).filter(pl.col("key").str.strip_chars() != "")
             return Directory(linked, f" by {key}", fans_out=True)
         group = f"{self.group_scope}/{self.group_code}"
-        if (members := book.portfolio_group(self.group_scope or "", self.group_code or "")) is None:
+        members = book.portfolio_group(self.group_scope or "", self.group_code or "")
+        if members is None:
             raise Stop(f"There is no portfolio group {group}.")
         return Directory(members.unique(maintain_order=True).with_columns(key="code"), f" in the group {group}")
 
@@ -103,7 +115,7 @@ class PortfolioResolver(Resolver, RowProcessor):
     def _required_keys(self) -> list[str]:
         return list(dict.fromkeys(one.key for one in self.required_properties if one.key != self.linked_code_property))
 
-    def _narrowed(self, directory: Directory, book: Book) -> Directory:
+    def _narrowed(self, directory: Directory, book: BookReader) -> Directory:
         if self.required_properties:
             found = directory.portfolios
             if self.resolution_mode != "LinkedProperty":

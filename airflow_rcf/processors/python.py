@@ -1,7 +1,7 @@
 """A step of the user's own."""
 
 import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from inspect import signature
 from typing import Any
@@ -11,12 +11,11 @@ import polars as pl
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.fields import stack
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.processors.shared.onward import account_fields
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.field_use import FieldUse
+from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.dataframes import ERROR_FIELD, from_user, to_user
-from airflow_rcf.records.flow import Loader
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import FieldName, fold
@@ -39,50 +38,40 @@ class Python(RowProcessor):
     fields: list[FieldName] = setting("Give it only these. A record fails if any field given holds an error.", [])
     per_batch: bool = setting("Call it for each batch, maybe in several threads, rather than once for all.", False)
 
-    @property
-    def reads_all(self) -> bool:
-        return not self.fields
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self.fields, reads_all=not self.fields, writes_unknown=True)
 
     @property
-    def adds_unknown_fields(self) -> bool:
-        return True
+    def batching(self) -> Batching:
+        return Batching.EACH if self.per_batch else Batching.WHOLE
 
-    @property
-    def looks_ahead(self) -> bool:
-        return not self.per_batch
-
-    def feed(self, work: Work) -> Iterator[Loader]:
-        if self.per_batch:
-            yield from work.loaders()
-        elif frames := [load() for load in work.loaders()]:
-            yield lambda: stack(frames)
-
-    def apply(self, records: Records, work: Work) -> Records:
+    def apply(self, records: Records, ctx: StepContext) -> Records:
         names = [str(name) for name in self.fields] or records.names
         for name in names:
             records.fail(records[name].errors)
         given = records.frame.select(pl.int_range(pl.len()).alias(RECORD_FIELD))
         given = given.with_columns(records[name].data.alias(name) for name in names)
         rows, result = self._ask(given.filter(records.live))
-        absent, told = self._ask_about_absent(records, given, names, (rows, result), work)
+        absent, told = self._ask_about_absent(records, given, names, (rows, result), ctx)
         made, traced = self._made(records, rows, result, names), self._made(records, absent, told, names)
         rest = records.where(~_among(records, pl.concat([rows, absent])))
         rest.filter_out(rest.live)
-        self._forget(rest, [*names, *result, *told], made, work)
-        return work.records(stack([part.frame for part in (made, traced, rest) if len(part)]))
+        self._forget(rest, [*names, *result, *told], made, ctx)
+        return Records(stack([part.frame for part in (made, traced, rest) if len(part)]), records.ledger)
 
     def _ask_about_absent(
-        self, records: Records, given: pl.DataFrame, names: list[str], live: _Answer, work: Work
+        self, records: Records, given: pl.DataFrame, names: list[str], live: _Answer, ctx: StepContext
     ) -> _Answer:
         """What the function makes of the rows that are not live, so that each holds back only its own portfolio.
 
-        The live rows go too, since a row's account may come from the row above it. If that changes theirs, all is
-        in doubt.
+        The live rows go too, since a row's account may come from the row above it. If that changes theirs, no answer
+        is trusted.
         """
         errors = first_of(*(records[name].errors for name in names))
         is_readable = ~records.is_unreadable if errors is None else ~records.is_unreadable & errors.is_null()
         is_absent = is_readable & ~records.live
-        if is_absent.any() and (accounts := {fold(name) for name in account_fields(work)}):
+        accounts = {fold(name) for name in ctx.downstream.accounts}
+        if accounts and is_absent.any():
             with suppress(Exception):  # it need not cope with a row that failed
                 rows, result = answer = self._ask(given.filter(is_readable))
                 if _accounts(answer, accounts, records.live).equals(_accounts(live, accounts, records.live)):
@@ -128,11 +117,13 @@ class Python(RowProcessor):
         made.fail(errors.trimmed.replace("false", None) if errors else None)
         return made
 
-    def _forget(self, rest: Records, names: list[str], made: Records, work: Work) -> None:
-        """The function gave these records no values. Only what a resolver found is still trusted."""
+    def _forget(self, rest: Records, names: list[str], made: Records, ctx: StepContext) -> None:
+        """Put an error in these fields of records that the function did not return, unless a resolver filled them."""
+        if not len(rest):
+            return
         unknown = complain(rest.flags(True), f"{self.function} did not give this record a value.")
-        for name in dict.fromkeys(names) if len(rest) else ():
-            if name not in work.step.hints.values():
+        for name in dict.fromkeys(names):
+            if name not in ctx.upstream.resolved_fields:
                 rest[name] = rest[name].failing(unknown)
         rest.drop([name for name in rest.names if len(made) and not made.find(name)])
 

@@ -1,13 +1,16 @@
 """Writes records to a file."""
 
+from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 from airflow_rcf.connectors.files import Location
 from airflow_rcf.expressions.fields import ERROR, Fields
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
+from airflow_rcf.flows.step import Step
 from airflow_rcf.formats.contract import WRITERS, Writer
 from airflow_rcf.formats.packing import Packing
 from airflow_rcf.records.batch import Records
@@ -15,6 +18,7 @@ from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import Inline, setting
 from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
+from airflow_rcf.settings.secrets import MASK
 
 
 class SinkFile(Packing, Sink):
@@ -38,24 +42,39 @@ class SinkFile(Packing, Sink):
     def _chosen(self) -> list[str]:
         return [str(name) for name in dict.fromkeys(self.column_order or self.writer.fields_read())]
 
-    @property
-    def reads_all(self) -> bool:
-        return not self._chosen
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self.fields_read(), reads_all=not self._chosen)
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
-        names = self._chosen or work.input_names
+    def lint(self, step: Step, earlier: Sequence[Step], validation: Validation) -> None:
+        if MASK in self._address[1]:
+            return
+        for other in reversed(earlier):
+            if not isinstance(other.processor, SinkFile):
+                return  # it may take an export away
+            if other.processor._address == self._address:
+                why = f"would write over the file of {other.name}. Merge their flows."
+                validation.error(step.place, f"{step.name} {why}")
+                return
+
+    @property
+    def _address(self) -> tuple[str, str]:
+        system = self.destination.system
+        return system.describe(), system.locate(self.destination.path)
+
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
+        names = self._chosen or ctx.input.names
         objections = Value(records.flags(False), self.writer.objections(records, names))
         return {name: records[name] for name in names if records.find(name)} | {ERROR: objections}
 
-    def write(self, staged: Staged, work: Work) -> None:
-        if not any(receipt.read for receipt in work.earlier.values()):
+    def write(self, staged: Staged, ctx: SinkContext) -> None:
+        if not any(file.records for file in ctx.input.files.values()):
             return
-        file, system = work.scratch / "export", self.destination.system
+        file, system = ctx.scratch / "export", self.destination.system
         with file.open("wb") as out:
-            self.writer.write(map(Fields, staged.rows), self._chosen or work.input_names, out)
+            self.writer.write(map(Fields, staged.rows), self._chosen or ctx.input.names, out)
         path = system.locate(self.destination.path)
-        with system.open(work.run.environment) as files:
-            files.upload(self.pack(file, path, work.scratch, self.writer.suffix), path)
+        with system.open(ctx.environment) as files:
+            files.upload(self.pack(file, path, ctx.scratch, self.writer.suffix), path)
         for rows in staged.rows:
-            work.ledger.add("loaded", rows)
-        work.wrote(f"Wrote {plural(len(staged.rows), 'record')} to {path}.")
+            ctx.ledger.add("loaded", rows)
+        ctx.wrote(f"Wrote {plural(len(staged.rows), 'record')} to {path}.")

@@ -5,10 +5,11 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, Answer, Field, TypeDefinition
 from airflow_rcf.books.limits import LONGEST_LABEL, LONGEST_NAME, Code, as_code, as_text
+from airflow_rcf.books.model import IDENTIFIER, Answer, Field, TypeDefinition
 from airflow_rcf.expressions.values import Value, first_filled
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.processors.booking.entities import (
     EntityFieldMapping,
     EntityIdentifier,
@@ -54,17 +55,18 @@ class UpsertCustomEntities(EntitySink):
         check_distinct(validation, self.identifiers, "key", "identifier")
         check_fields(validation, self.field_mappings, self.field_schema)
 
-    def reads(self) -> list[str]:
-        return super().reads() + ([] if self.field_mappings else [one.name for one in self.field_schema])
+    def field_use(self) -> FieldUse:
+        by_name = [] if self.field_mappings else [one.name for one in self.field_schema]
+        return FieldUse(reads=[*self.fields_read(), *by_name])
 
-    def _fields(self, work: Work) -> list[Field]:
-        if (fields := work.book.entity_fields(self.entity_type_name)) is not None:
+    def _fields(self, ctx: StepContext) -> list[Field]:
+        if (fields := ctx.book.entity_fields(self.entity_type_name)) is not None:
             return fields
         if not self.create_type_if_not_exists:
             raise Stop(f'There is no custom entity type "{self.entity_type_name}", and createTypeIfNotExists is off.')
         return [one.field for one in self.field_schema] or [Field(one.target) for one in self.field_mappings]
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         values = {_IDENTIFIER + one.key: as_code(records[one.source], LONGEST_LABEL) for one in self.identifiers}
         name = values[self._primary] = fail_if_null(values[self._primary])
         if self.display_name_source:
@@ -75,20 +77,20 @@ class UpsertCustomEntities(EntitySink):
             **values,
             "display_name": fail_if_null(as_text(name, LONGEST_NAME)),
             "description": as_text(description, LONGEST_NAME),
-            **self.field_values(mappings, work.once(Field, lambda: self._fields(work)), records, work),
-            **self.property_values(records, work),
+            **self.field_values(mappings, ctx.once(Field, lambda: self._fields(ctx)), records, ctx),
+            **self.property_values(records, ctx),
         }
 
     @property
     def _primary(self) -> str:
         return _IDENTIFIER + self.identifiers[0].key
 
-    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+    def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [self._primary]
 
-    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
         type = self.entity_type_name
-        if work.book.entity_fields(type) is None:
-            shape = TypeDefinition(self.display_name or type, self.description or type, self._fields(work))
-            work.book.define_entity_type(type, shape)
-        return work.book.upsert_custom_entities(type, rows, self.properties)
+        if ctx.book.entity_fields(type) is None:
+            shape = TypeDefinition(self.display_name or type, self.description or type, self._fields(ctx))
+            ctx.book.define_entity_type(type, shape)
+        return ctx.book.upsert_custom_entities(type, rows, self.properties)

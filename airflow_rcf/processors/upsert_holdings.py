@@ -1,6 +1,6 @@
 """Sets or adjusts holdings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
@@ -8,18 +8,20 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import MESSAGE, Answer, Mode
 from airflow_rcf.books.diff import holding_changes
 from airflow_rcf.books.limits import LONGEST_LABEL, as_currency, as_text
+from airflow_rcf.books.model import MESSAGE, Answer, Mode
 from airflow_rcf.expressions.arithmetic import sum_overflows
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.expressions.errors import first_of, null_if_error
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.downstream import Downstream
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Spool, Staged
-from airflow_rcf.processors.booking.portfolios import EXPECTED, EXPECTS_ALL
+from airflow_rcf.flows.step import Step
+from airflow_rcf.processors.booking.portfolios import EXPECTED
 from airflow_rcf.processors.booking.properties import KeyedValue
 from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
 from airflow_rcf.records.batch import Records
@@ -29,7 +31,7 @@ from airflow_rcf.rules.undated_files import check_undated_files
 from airflow_rcf.settings.errors import plural, quoted
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
-from airflow_rcf.settings.names import FieldName, FieldOrConstant
+from airflow_rcf.settings.names import FieldName, FieldOrConstant, fields_of
 
 _SUMMED = ("units", "cost", "portfolio_cost")
 _IS_UNDATED = "rcf:is undated"
@@ -74,17 +76,27 @@ class UpsertHoldings(PositionSink):
             if not one.key.startswith("Transaction/"):
                 validation.error(one.place("key"), 'A sub-holding key begins "Transaction/".')
 
-    @property
-    def sorts_by(self) -> str | None:
-        return self.sort_key
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self.fields_read(), sorts_by=self.sort_key)
 
-    def demands(self) -> Demands:
-        same = self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)
-        quantities = self.units.fields_read() if self.mode == "Set" else ()
-        return self.position_demands(self.units, *same) | Demands(quantities=tuple(quantities))
+    def tell_upstream(self) -> Downstream:
+        return super().tell_upstream() | Downstream(
+            amounts=(fields_of(self.units), fields_of(self.cost), fields_of(self.portfolio_cost)),
+            same=fields_of(self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)),
+            filled=fields_of(self.units),
+            quantities=fields_of(self.units) if self.mode == "Set" else (),
+        )
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
-        values = self.portfolio_values(records, work)
+    def lint(self, step: Step, earlier: Sequence[Step], validation: Validation) -> None:
+        if step.upstream.is_remainder and self.mode == "Set":
+            why = "gets only unresolved or failed records, and Set would zero all the others. Merge the flows first."
+            validation.error(step.place, f"{step.name} {why}")
+        if others := [other for other in earlier if isinstance(other.processor, UpsertHoldings)]:
+            why = "A run writes a portfolio's holdings for one instant once, so Merge flows that share a portfolio."
+            validation.warn(step.place, f"{others[0].name} and {step.name} both write holdings. {why}")
+
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
+        values = self.portfolio_values(records, ctx)
         keys = {one.key: as_text(records[one.given], LONGEST_LABEL) for one in self.sub_holding_keys}
         numbers = {"cost": self.cost, "portfolio_cost": self.portfolio_cost, "price": self.price}
         dates = {"purchase_date": self.purchase_date, "settlement_date": self.settlement_date}
@@ -92,50 +104,47 @@ class UpsertHoldings(PositionSink):
         joined = pl.select(pl.concat_str(parts, separator="\x1f")).to_series()
         return {
             **values,
-            "luid": self.luids(records, work),
-            **self._dated(records, work),
+            "luid": self.luids(records, ctx),
+            **self._dated(records, ctx),
             "units": fail_if_null(records[self.units].number),
             **({"currency": as_currency(records[self.currency])} if self.currency else {}),
             **{name: records[given].number for name, given in numbers.items() if given},
-            **{name: self.instants(given, records, work) for name, given in dates.items() if given},
+            **{name: self.instants(given, records, ctx) for name, given in dates.items() if given},
             **keys,
-            **self.property_values(records, work),
+            **self.property_values(records, ctx),
             PORTFOLIO: Value(values["scope"].data + "/" + values["code"].data),
             KEYS: Value(null_if_error(joined, first_of(*(key.errors for key in keys.values())))),
         }
 
-    def _dated(self, records: Records, work: Work) -> dict[str, Value]:
-        instants = self.instants(self.effective_at, records, work, self.effective_at_format)
+    def _dated(self, records: Records, ctx: StepContext) -> dict[str, Value]:
+        instants = self.instants(self.effective_at, records, ctx, self.effective_at_format)
         is_undated = records.flags(self.effective_at is None)
         if self.undated_field:
             is_undated |= ~records[self.undated_field].is_empty
-            chosen = choose([(is_undated, self.instants(None, records, work))], instants)
+            chosen = choose([(is_undated, self.instants(None, records, ctx))], instants)
             instants = replace(chosen, name=instants.name)
         return {"effective_at": fail_if_null(instants), _IS_UNDATED: Value(is_undated)}
 
-    def review(self, staged: Staged, work: Work) -> None:
-        self._expect_portfolios(staged, work)
+    def review(self, staged: Staged, ctx: StepContext) -> None:
+        self._expect_portfolios(staged, ctx)
         if self.aggregate_duplicates_by_instrument and len(staged.rows):
             self._fail_unsummable(staged)
-        self._holding_back(staged, work).review()
+        self._holding_back(staged, ctx).review()
 
-    def _holding_back(self, staged: Staged, work: Work) -> HoldingBack:
-        return work.once(HoldingBack, lambda: HoldingBack(staged, self.mode, work))
+    def _holding_back(self, staged: Staged, ctx: StepContext) -> HoldingBack:
+        return ctx.once(HoldingBack, lambda: HoldingBack(staged, self.mode, ctx))
 
-    def _expect_portfolios(self, staged: Staged, work: Work) -> None:
-        is_strict = self.expect_all_portfolios or EXPECTS_ALL in work.step.hints
-        table = work.run.table(
-            EXPECTED, (receipt for step, receipt in work.earlier.items() if step.key in work.step.feeders)
-        )
+    def _expect_portfolios(self, staged: Staged, ctx: StepContext) -> None:
+        is_strict = self.expect_all_portfolios or ctx.upstream.expects_all_portfolios
+        table = ctx.input.table(EXPECTED, feeders_only=True)
         if table is None:
             return
         expected = table.filter(pl.col("is_linked") | is_strict).select(pl.format("{}/{}", "scope", "code")).collect()
         spools = (spool for spool in (staged.rows, staged.left_out) if len(spool))
         mentioned = {name for spool in spools for name in spool.pick(None, PORTFOLIO)[PORTFOLIO].unique()}
         if unmentioned := sorted(set(expected.to_series()) - mentioned):
-            (work.error if is_strict else work.note)(
-                f"No record mentions {quoted(unmentioned)}, whose holdings are as they were."
-            )
+            tell = ctx.error if is_strict else ctx.note
+            tell(f"No record mentions {quoted(unmentioned)}, whose holdings are as they were.")
 
     @staticmethod
     def _fail_unsummable(staged: Staged) -> None:
@@ -145,29 +154,31 @@ class UpsertHoldings(PositionSink):
             )
             staged.remove("failed", lots.filter(is_huge), f"The sum of this holding's rows {TOO_LARGE}.")
 
-    def write(self, staged: Staged, work: Work) -> None:
-        holding_back, keys = self._holding_back(staged, work), [one.key for one in self.sub_holding_keys]
+    def write(self, staged: Staged, ctx: SinkContext) -> None:
+        holding_back, keys = self._holding_back(staged, ctx), [one.key for one in self.sub_holding_keys]
         is_guarded = self.max_zeroed_percent is not None or holding_back.empty_source
-        if is_guarded and self.mode == "Set" and not work.run.start.options.force:
+        if is_guarded and self.mode == "Set" and not ctx.options.force:
             for lots in chain(_whole_portfolios(staged.rows), holding_back.emptied()):
-                holding_back.hold_wipes(holding_changes(work.book, "Set", lots, keys), self.max_zeroed_percent)
+                holding_back.hold_wipes(holding_changes(ctx.book, "Set", lots, keys), self.max_zeroed_percent)
         emptied = list(holding_back.emptied())
         files = [staged.rows.pick(None, FILE, _IS_UNDATED)] if len(staged.rows) else []
         undated = (rows.filter(_IS_UNDATED)[FILE].unique() for rows in (*files, *emptied))
-        check_undated_files(chain.from_iterable(undated), work)
+        check_undated_files(chain.from_iterable(undated), ctx)
         portfolios: set[str] = set()
         for rows in chain(_whole_portfolios(staged.rows), emptied):
             lots = _summed(rows) if self.aggregate_duplicates_by_instrument else rows
-            for answer in work.book.write_holdings(self.mode, [lots], keys, self.properties):
-                self.record_answers([_for_each_row(answer, rows)], work)
+            for answer in ctx.book.write_holdings(self.mode, [lots], keys, self.properties):
+                self.record_answers([_for_each_row(answer, rows)], ctx)
                 if answer.verdict in ("accepted", "pending") and answer.rows.height:
-                    work.save(WRITTEN, instants := answer.rows.select(PORTFOLIO_INSTANT).unique())
-                    portfolios.update(instants[PORTFOLIO] if answer.verdict == "accepted" else ())
+                    instants = answer.rows.select(PORTFOLIO_INSTANT).unique()
+                    ctx.save(WRITTEN, instants)
+                    if answer.verdict == "accepted":
+                        portfolios.update(instants[PORTFOLIO])
                 elif answer.verdict == "refused":
                     for portfolio, why in answer.rows.unique(PORTFOLIO).select(PORTFOLIO, MESSAGE).iter_rows():
-                        work.error(f"The book refused the holdings of {portfolio}: {why}")
+                        ctx.error(f"The book refused the holdings of {portfolio}: {why}")
         if portfolios:
-            work.wrote(
+            ctx.wrote(
                 f"{'Set' if self.mode == 'Set' else 'Adjusted'} the holdings of {plural(len(portfolios), 'portfolio')}."
             )
 

@@ -1,11 +1,10 @@
 """Creates instruments, and adds to those that exist."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, MESSAGE, Answer
 from airflow_rcf.books.limits import (
     CURRENCY,
     LONGEST_NAME,
@@ -17,12 +16,14 @@ from airflow_rcf.books.limits import (
     as_id,
     as_text,
 )
+from airflow_rcf.books.model import IDENTIFIER, MESSAGE, Answer
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
+from airflow_rcf.flows.upstream import Output, Upstream
 from airflow_rcf.processors.booking.identity import IDENTITY, identify
-from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD
 from airflow_rcf.processors.booking.sinks import BookSink
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.processors.shared.distinct import check_distinct
@@ -81,18 +82,17 @@ class UpsertInstrument(Evaluating, BookSink):
         super().check(validation)
         check_distinct(validation, self.identifier_mappings, "type", "identifier type")
 
-    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
-        offered = hints[INSTRUMENT_SCOPES].split(",") if INSTRUMENT_SCOPES in hints else []
-        scope = self.scope or (self.search_scope or offered or ["default"])[0]
-        searched = list(dict.fromkeys([scope, *(self.search_scope or offered)]))
-        return self.model_copy(update={"scope": scope, "search_scope": searched})
+    def bind(self, upstream: Upstream, validation: Validation) -> Self:
+        others = self.search_scope or upstream.instrument_scopes
+        scope = self.scope or (others[0] if others else "default")
+        return self.model_copy(update={"scope": scope, "search_scope": list(dict.fromkeys([scope, *others]))})
 
-    def writes(self) -> list[str]:
-        return [self.resolved_luid_field or LUID]
+    def field_use(self) -> FieldUse:
+        return FieldUse(reads=self.fields_read(), writes=[self.resolved_luid_field or LUID])
 
-    def offers(self, hints: Mapping[str, str]) -> Mapping[str, str]:
-        field = self.resolved_luid_field or hints.get(LUID_FIELD, LUID)
-        return {LUID_FIELD: field, INSTRUMENT_SCOPES: ",".join(self.search_scope)}
+    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+        field = self.resolved_luid_field or upstream.luid_field or LUID
+        return replace(upstream, luid_field=field, instrument_scopes=tuple(self.search_scope))
 
     @property
     def _identifiers(self) -> list[str]:
@@ -105,33 +105,33 @@ class UpsertInstrument(Evaluating, BookSink):
 
         return {IDENTIFIER + one.type: read(one) for one in self.identifier_mappings}
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         nothing = records.constant(None)
         return {
             **self._identifier_values(records),
             "name": as_text(records[self.name], LONGEST_NAME) if self.name else nothing,
-            "type": self._type(records, work),
+            "type": self._type(records, ctx),
             "currency": as_currency(records[self.domestic_currency]) if self.domestic_currency else nothing,
             "foreign_currency": as_currency(records[self.foreign_currency]) if self.foreign_currency else nothing,
             "simple_type": as_text(records[self.simple_instrument_type]) if self.simple_instrument_type else nothing,
-            **self.property_values(records, work),
+            **self.property_values(records, ctx),
         }
 
-    def _type(self, records: Records, work: Work) -> Value:
+    def _type(self, records: Records, ctx: StepContext) -> Value:
         type = as_text(records[self.default_instrument_type or FieldOrConstant("", is_field=False)])
         for one in reversed(self.instrument_types):
-            truth = self.evaluator(records, work).test(one.condition)
+            truth = self.evaluator(records, ctx).test(one.condition)
             type = choose([(truth.holds, records.constant(one.type))], type).failing(truth.errors)
         return type
 
-    def _identified(self, staged: Staged, work: Work) -> pl.DataFrame:
+    def _identified(self, staged: Staged, ctx: StepContext) -> pl.DataFrame:
         distinct = staged.rows.pick(None, *self._identifiers).unique(maintain_order=True)
-        return identify(distinct, self.search_scope, work.book)
+        return identify(distinct, self.search_scope, ctx.book)
 
-    def review(self, staged: Staged, work: Work) -> None:
+    def review(self, staged: Staged, ctx: StepContext) -> None:
         if not len(staged.rows):
             return
-        links, is_new = self._identified(staged, work), pl.col("luid").is_null()
+        links, is_new = self._identified(staged, ctx), pl.col("luid").is_null()
         needs = {"name": self.name.text if self.name else "nameSource"}
         needs |= {"currency": self.domestic_currency.text} if self.domestic_currency else {}
         lacks = [
@@ -144,11 +144,11 @@ class UpsertInstrument(Evaluating, BookSink):
             rows = rows.join(links, on=self._identifiers, nulls_equal=True).with_columns(pl.coalesce(MESSAGE, *lacks))
             staged.remove("failed", rows.drop_nulls(MESSAGE), pl.col(MESSAGE))
 
-    def write(self, staged: Staged, work: Work) -> None:
+    def write(self, staged: Staged, ctx: SinkContext) -> None:
         if not len(staged.rows):
             return
         # Asked again, now that no other run is writing: one may have created some of these meanwhile.
-        links = self._identified(staged, work)
+        links = self._identified(staged, ctx)
         firsts = pl.concat(rows.unique(self._identifiers, keep="first", maintain_order=True) for rows in staged.rows)
         firsts = firsts.join(links, on=self._identifiers, nulls_equal=True, maintain_order="left")
         # It takes each identifier from the first row that has one, so that every row finds it again.
@@ -158,18 +158,20 @@ class UpsertInstrument(Evaluating, BookSink):
         is_cash = pl.col("luid").str.starts_with("CCY_").fill_null(False)
         answers = [Answer("refused", refused), Answer("accepted", firsts.filter(is_cash))]
         if (securities := _as_the_book_takes(firsts.filter(~is_cash))).height:
-            answers += work.book.upsert_instruments(self.scope or "default", securities, self.properties)
+            answers += ctx.book.upsert_instruments(self.scope or "default", securities, self.properties)
             new = securities.filter(pl.col("luid").is_null())
             made = sum(
                 one.rows.join(new, on=IDENTITY, how="semi").height for one in answers if one.verdict == "accepted"
             )
-            work.wrote(f"Created {plural(made, 'instrument')}.")
-        self._record_for_all_rows(staged, links.drop("luid", MESSAGE), answers, work)
+            ctx.wrote(f"Created {plural(made, 'instrument')}.")
+        self._record_for_all_rows(staged, links.drop("luid", MESSAGE), answers, ctx)
 
-    def _record_for_all_rows(self, staged: Staged, links: pl.DataFrame, answers: list[Answer], work: Work) -> None:
+    def _record_for_all_rows(
+        self, staged: Staged, links: pl.DataFrame, answers: list[Answer], ctx: SinkContext
+    ) -> None:
         """What became of an instrument became of all its rows."""
-        said = pl.selectors.by_name(IDENTITY, "luid", MESSAGE, require_all=False)
-        verdicts = [(one.verdict, links.join(one.rows.select(said), on=IDENTITY)) for one in answers]
+        columns = pl.selectors.by_name(IDENTITY, "luid", MESSAGE, require_all=False)
+        verdicts = [(one.verdict, links.join(one.rows.select(columns), on=IDENTITY)) for one in answers]
         for rows in staged.rows:
             rows = rows.select(ROW, *ACCOUNTING, *self._identifiers)
             self.record_answers(
@@ -177,23 +179,23 @@ class UpsertInstrument(Evaluating, BookSink):
                     Answer(verdict, rows.join(each, on=self._identifiers, nulls_equal=True))
                     for verdict, each in verdicts
                 ),
-                work,
+                ctx,
             )
         accepted = pl.concat(
             each.select(*self._identifiers, "luid") for verdict, each in verdicts if verdict == "accepted"
         )
-        work.once(_LINKS, lambda: accepted)
+        ctx.once(_LINKS, lambda: accepted)
 
-    def stamp(self, records: Records, work: Work) -> None:
+    def stamp(self, records: Records, ctx: StepContext) -> None:
         values = self._identifier_values(records)
         sought = pl.DataFrame({name: value.data for name, value in values.items()})
-        links = work.once(_LINKS, lambda: sought.clear().with_columns(luid=pl.lit(None, pl.String)))
+        links = ctx.once(_LINKS, lambda: sought.clear().with_columns(luid=pl.lit(None, pl.String)))
         luids = Value(
             sought.join(links, on=self._identifiers, how="left", nulls_equal=True, maintain_order="left")["luid"]
         )
-        offered = [] if self.resolved_luid_field else [work.step.hints.get(LUID_FIELD, LUID)]
-        # A casualty whose instrument was not made here keeps what the resolver said of it.
-        for name in dict.fromkeys([*self.writes(), *offered]):
+        names = [self.resolved_luid_field] if self.resolved_luid_field else [LUID, ctx.upstream.luid_field or LUID]
+        # A rejected record whose instrument was not made here keeps what the resolver found.
+        for name in dict.fromkeys(names):
             records[name] = choose([(~luids.is_empty, luids)], records[name])
 
 

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, Answer
 from airflow_rcf.books.limits import LONGEST_NAME, Code, as_id, as_text
+from airflow_rcf.books.model import IDENTIFIER, Answer
 from airflow_rcf.expressions.values import Value, first_filled
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.processors.booking.entities import EntityIdentifier, EntitySink
 from airflow_rcf.processors.booking.sinks import fail_if_null
 from airflow_rcf.processors.shared.distinct import check_distinct
@@ -44,24 +44,23 @@ class UpsertLegalEntities(EntitySink):
     def check(self, validation: Validation) -> None:
         super().check(validation)
         check_distinct(validation, self.additional_identifiers, "key", "identifier")
-        for one in (one for one in self.additional_identifiers if one.key == self._primary):
-            validation.error(one.place(), f'"{one.key}" is already the main identifier.')
+        for one in self.additional_identifiers:
+            if one.key == self._primary:
+                validation.error(one.place(), f'"{one.key}" is already the main identifier.')
 
     @property
     def _identifiers(self) -> list[str]:
         return [_IDENTIFIER + key for key in (self._primary, *(one.key for one in self.additional_identifiers))]
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
-        main, others = (
-            as_id(records[self.identifier_value]),
-            [as_id(records[one.source]) for one in self.additional_identifiers],
-        )
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
+        main = as_id(records[self.identifier_value])
+        others = [as_id(records[one.source]) for one in self.additional_identifiers]
         needed = replace(first_filled([main, *others]), name=main.name) if self.any_identifier else main
         return {
             **dict(zip(self._identifiers, [main.failing(fail_if_null(needed).errors), *others], strict=True)),
             "display_name": fail_if_null(as_text(records[self.display_name], LONGEST_NAME)),
             **({"description": as_text(records[self.description], LONGEST_NAME)} if self.description else {}),
-            **self.property_values(records, work),
+            **self.property_values(records, ctx),
         }
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -72,7 +71,9 @@ class UpsertLegalEntities(EntitySink):
         rows = rows.with_columns(pl.lit(None, pl.String).alias(_ENTITY))
         for at, name in enumerate(names):
             rows = rows.with_columns(entity.fill_null(f"{at}:" + pl.col(name)))
-            for other in names[at + 1 :] if rows[_ENTITY].has_nulls() else ():
+            if not rows[_ENTITY].has_nulls():
+                break
+            for other in names[at + 1 :]:
                 sharer = pl.when(pl.col(other).is_not_null()).then(entity.drop_nulls().first().over(other))
                 rows = rows.with_columns(entity.fill_null(sharer))
         return rows.with_columns(
@@ -81,8 +82,8 @@ class UpsertLegalEntities(EntitySink):
             if rows[name].has_nulls()
         )
 
-    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+    def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [_ENTITY]
 
-    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
-        return work.book.upsert_legal_entities(rows, self.properties)
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
+        return ctx.book.upsert_legal_entities(rows, self.properties)

@@ -1,17 +1,17 @@
 """Writes prices and rates."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, Self
 
 import polars as pl
 
-from airflow_rcf.books.book import QUOTE_KEY, Answer
 from airflow_rcf.books.limits import LUID, as_code, as_currency, as_id, as_text
+from airflow_rcf.books.model import QUOTE_KEY, Answer
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.upstream import Upstream
 from airflow_rcf.processors.booking.entities import EntitySink
-from airflow_rcf.processors.booking.instruments import LUID_FIELD
 from airflow_rcf.processors.booking.sinks import fail_if_null
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.keys import setting
@@ -58,19 +58,19 @@ class UpsertQuote(EntitySink):
         if self.currency and self.unit:
             validation.error(self.place("unit"), 'Give "currency" or "unit", not both.')
 
-    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
-        if not self.instrument_id and LUID_FIELD in hints and fold(self.instrument_id_type.text) == fold(LUID):
-            return self.model_copy(update={"instrument_id": FieldOrConstant(hints[LUID_FIELD], is_field=True)})
+    def bind(self, upstream: Upstream, validation: Validation) -> Self:
+        if not self.instrument_id and upstream.luid_field and fold(self.instrument_id_type.text) == fold(LUID):
+            return self.model_copy(update={"instrument_id": FieldOrConstant(upstream.luid_field, is_field=True)})
         if not self.instrument_id:
             validation.error(self.place(), 'UpsertQuote needs "instrumentIdSource".')
         return self
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         assert self.instrument_id
         values = {
             "scope": fail_if_null(as_code(records[self.scope])),
             "field": fail_if_null(as_text(records[self.field])),
-            "effective_at": fail_if_null(self.instants(self.effective_at, records, work)),
+            "effective_at": fail_if_null(self.instants(self.effective_at, records, ctx)),
             "value": fail_if_null(records[self.value].number),
         }
         for name, choices in _CHOICES.items():
@@ -85,8 +85,8 @@ class UpsertQuote(EntitySink):
         values |= {"currency": as_currency(records[self.currency])} if self.currency else {}
         return values | ({"scale_factor": records[self.scale_factor].number} if self.scale_factor else {})
 
-    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+    def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [name for name in QUOTE_KEY if name in rows]
 
-    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
-        return work.book.upsert_quotes(rows)
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
+        return ctx.book.upsert_quotes(rows)

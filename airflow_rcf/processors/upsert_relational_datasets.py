@@ -5,11 +5,12 @@ from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, Answer, Field, TypeDefinition
 from airflow_rcf.books.limits import Code, as_code, as_text
+from airflow_rcf.books.model import FIELD, Answer, Field, TypeDefinition
 from airflow_rcf.expressions.errors import complain
 from airflow_rcf.expressions.values import Value, choose
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.processors.booking.entities import (
     EntityFieldMapping,
     EntitySink,
@@ -60,28 +61,29 @@ class UpsertRelationalDatasets(EntitySink):
         elif all(one.is_key for one in self.column_definitions):
             validation.error(self.place("column_definitions"), "A dataset needs a column that is not a key.")
 
-    def reads(self) -> list[str]:
-        return super().reads() + ([] if self.column_mappings else [one.name for one in self.column_definitions])
+    def field_use(self) -> FieldUse:
+        by_name = [] if self.column_mappings else [one.name for one in self.column_definitions]
+        return FieldUse(reads=[*self.fields_read(), *by_name])
 
-    def _fields(self, work: Work) -> list[Field]:
+    def _fields(self, ctx: StepContext) -> list[Field]:
         def find() -> list[Field]:
-            if (fields := work.book.dataset_fields(self.scope, self.code)) is not None:
+            if (fields := ctx.book.dataset_fields(self.scope, self.code)) is not None:
                 return fields
             if not self.create_if_not_exists or not self.column_definitions:
                 needs = 'To create it needs "createIfNotExists" and "columnDefinitions".'
                 raise Stop(f"There is no dataset {self.scope}/{self.code}. {needs}")
             return [one.field for one in self.column_definitions]
 
-        return work.once(Field, find)
+        return ctx.once(Field, find)
 
-    def _keys(self, work: Work) -> list[str]:
-        return [field.name for field in self._fields(work) if field.is_key]
+    def _keys(self, ctx: StepContext) -> list[str]:
+        return [field.name for field in self._fields(ctx) if field.is_key]
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         mappings = mappings_for(self.column_mappings, self.column_definitions)
-        fields = self.field_values(mappings, self._fields(work), records, work)
+        fields = self.field_values(mappings, self._fields(ctx), records, ctx)
         is_bare = records.flags(True)
-        for name in fields.keys() - {FIELD + key for key in self._keys(work)}:
+        for name in fields.keys() - {FIELD + key for key in self._keys(ctx)}:
             is_bare &= fields[name].data.is_null()
         return {
             **fields,
@@ -90,24 +92,24 @@ class UpsertRelationalDatasets(EntitySink):
                 as_code(records[self.data_series_scope or FieldOrConstant(self.scope, is_field=False)])
             ),
             "entity_type": fail_if_null(as_code(records[self.entity_type])),
-            "effective_at": self._instants(records, work).failing(complain(is_bare, "A data point needs a value.")),
+            "effective_at": self._instants(records, ctx).failing(complain(is_bare, "A data point needs a value.")),
         }
 
-    def _instants(self, records: Records, work: Work) -> Value:
+    def _instants(self, records: Records, ctx: StepContext) -> Value:
         default = FieldOrConstant(self.effective_at_default, is_field=False) if self.effective_at_default else None
-        instants = self.instants(self.effective_at or default, records, work)
+        instants = self.instants(self.effective_at or default, records, ctx)
         if self.effective_at and default:
             instants = choose(
-                [(~records[self.effective_at].is_empty, instants)], self.instants(default, records, work)
+                [(~records[self.effective_at].is_empty, instants)], self.instants(default, records, ctx)
             ).failing(records[self.effective_at].errors)
         return fail_if_null(instants)
 
-    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+    def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         entity = [name for name in _ENTITY if name in rows]
-        return ["series_scope", "effective_at", *entity, *(FIELD + key for key in self._keys(work))]
+        return ["series_scope", "effective_at", *entity, *(FIELD + key for key in self._keys(ctx))]
 
-    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
-        if work.book.dataset_fields(self.scope, self.code) is None:
-            shape = TypeDefinition(self.display_name or self.code, self.description or self.code, self._fields(work))
-            work.book.define_dataset(self.scope, self.code, rows["entity_type"][0], shape)
-        return work.book.upsert_data_points(self.scope, self.code, rows, self._keys(work))
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
+        if ctx.book.dataset_fields(self.scope, self.code) is None:
+            shape = TypeDefinition(self.display_name or self.code, self.description or self.code, self._fields(ctx))
+            ctx.book.define_dataset(self.scope, self.code, rows["entity_type"][0], shape)
+        return ctx.book.upsert_data_points(self.scope, self.code, rows, self._keys(ctx))

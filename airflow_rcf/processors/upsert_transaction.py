@@ -1,31 +1,31 @@
 """Writes and cancels transactions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer
 from airflow_rcf.books.limits import as_currency, as_id, as_text
+from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer
 from airflow_rcf.expressions.errors import errors_where, null_unless
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ID, LEG
 from airflow_rcf.rules.duplicate_ids import IS_CANCEL, KEY_HASH, fail_duplicates_of_rejected, resolve_duplicates
-from airflow_rcf.rules.superseded import remembering, skip_superseded
-from airflow_rcf.runs.receipt import LEDGER
+from airflow_rcf.rules.superseded import WrittenTransactions, skip_superseded
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
-from airflow_rcf.settings.names import FieldOrConstant
+from airflow_rcf.settings.names import FieldOrConstant, fields_of
 
 _PRICE_TYPES = ("Price", "Yield", "Spread", "CashFlowPerUnit", "CleanPrice", "DirtyPrice")
 
@@ -67,19 +67,24 @@ class UpsertTransaction(Evaluating, PositionSink):
         if not (self.total_consideration_currency or self.transaction_currency):
             validation.error(self.place(), 'UpsertTransaction needs "totalConsiderationCurrencySource".')
 
-    def demands(self) -> Demands:
-        currencies = self.total_consideration_currency, self.transaction_currency
-        cancels = Demands(cancels=(self.cancel_when,) if self.cancel_when else ()).before(lambda name: [name])
-        return self.position_demands(self.units, self.transaction_type, *currencies) | cancels
+    def tell_upstream(self) -> Downstream:
+        own = Downstream(
+            amounts=(fields_of(self.units), fields_of(self.total_consideration_amount)),
+            same=fields_of(self.transaction_type, self.total_consideration_currency, self.transaction_currency),
+            filled=fields_of(self.units),
+            cancels=(self.cancel_when,) if self.cancel_when else (),
+        )
+        # Only this step has its value maps, so a condition that names one cannot be tested further up.
+        return super().tell_upstream() | own.before(lambda name: [name])
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
-        key = self.portfolio_values(records, work) | {
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
+        key = self.portfolio_values(records, ctx) | {
             "transaction_id": fail_if_null(as_id(records[self.transaction_id]))
         }
-        content = self._content(records, work) | self.property_values(records, work)
+        content = self._content(records, ctx) | self.property_values(records, ctx)
         is_cancel = Value(records.flags(False))
         if self.cancel_when:
-            truth = self.evaluator(records, work).test(self.cancel_when)
+            truth = self.evaluator(records, ctx).test(self.cancel_when)
             is_cancel = Value(truth.holds, truth.errors)
             content = {
                 name: replace(value, errors=errors_where(value.errors, ~truth.holds)) for name, value in content.items()
@@ -88,20 +93,20 @@ class UpsertTransaction(Evaluating, PositionSink):
         legs = Value(null_unless(records.frame[ID], records.frame[LEG] > 0))
         return {**key, IS_CANCEL: is_cancel, **content, KEY_HASH: Value(hashes), BUNDLE: legs}
 
-    def _content(self, records: Records, work: Work) -> dict[str, Value]:
-        traded = fail_if_null(self.instants(self.transaction_date, records, work))
+    def _content(self, records: Records, ctx: StepContext) -> dict[str, Value]:
+        trade_date = fail_if_null(self.instants(self.transaction_date, records, ctx))
         currency = self.total_consideration_currency or self.transaction_currency
         assert currency
         values = {
             "type": fail_if_null(as_text(records[self.transaction_type])),
-            "luid": self.luids(records, work),
-            "transaction_date": traded,
-            "settlement_date": traded,
+            "luid": self.luids(records, ctx),
+            "transaction_date": trade_date,
+            "settlement_date": trade_date,
             "units": fail_if_null(records[self.units].number),
             "currency": fail_if_null(as_currency(records[currency])),
         }
         if self.settlement_date not in (None, self.transaction_date):
-            values["settlement_date"] = fail_if_null(self.instants(self.settlement_date, records, work))
+            values["settlement_date"] = fail_if_null(self.instants(self.settlement_date, records, ctx))
         if self.transaction_currency:
             values["transaction_currency"] = as_currency(records[self.transaction_currency])
         if self.transaction_price_type:
@@ -116,42 +121,36 @@ class UpsertTransaction(Evaluating, PositionSink):
         values |= {name: records[given].number for name, given in numbers.items() if given}
         return values | {name: as_text(records[given]) for name, given in texts.items() if given}
 
-    def review(self, staged: Staged, work: Work) -> None:
+    def review(self, staged: Staged, ctx: StepContext) -> None:
         if len(staged.rows):
             content = [
                 name for name in staged.rows.none.columns if not name.startswith("rcf:") and name not in TRANSACTION_KEY
             ]
-            resolve_duplicates(staged, content, work)
-            fail_duplicates_of_rejected(staged, work)
+            resolve_duplicates(staged, content, ctx)
+            fail_duplicates_of_rejected(staged, ctx)
             staged.keep_legs_together(minds_diverted=True)
 
-    def write(self, staged: Staged, work: Work) -> None:
+    def write(self, staged: Staged, ctx: SinkContext) -> None:
         if len(staged.rows):
-            skip_superseded(staged, work)
+            skip_superseded(staged, ctx)
         if not len(staged.rows):
             return
         cancels = staged.rows.pick(pl.col(IS_CANCEL)) if self.cancel_when else staged.rows.none
         staged.rows.drop(cancels)
-        with remembering(work) as history:
-
-            def remembered(answers: Iterable[Answer]) -> Iterator[Answer]:
-                for answer in answers:
-                    if answer.verdict in ("accepted", "pending"):
-                        history.add(answer.rows)
-                    yield answer
-
+        with closing(WrittenTransactions(ctx)) as written:
             if cancels.height:
-                count = self.record_answers(remembered(work.book.cancel_transactions(cancels)), work)
-                work.wrote(f"Cancelled {plural(count, 'transaction')}.")
-            resumed = self.record_answers(remembered(self._resume(staged, cancels, work)), work)
-            count = self.record_answers(remembered(work.book.upsert_transactions(staged.rows, self.properties)), work)
+                count = self.record_answers(written.recording(ctx.book.cancel_transactions(cancels)), ctx)
+                ctx.wrote(f"Cancelled {plural(count, 'transaction')}.")
+            resumed = self.record_answers(written.recording(self._resume(staged, cancels, ctx)), ctx)
+            answers = ctx.book.upsert_transactions(staged.rows, self.properties)
+            count = self.record_answers(written.recording(answers), ctx)
         if count + resumed:
-            work.wrote(f"Wrote {plural(count + resumed, 'transaction')}.")
+            ctx.wrote(f"Wrote {plural(count + resumed, 'transaction')}.")
 
     @staticmethod
-    def _resume(staged: Staged, cancels: pl.DataFrame, work: Work) -> Iterator[Answer]:
+    def _resume(staged: Staged, cancels: pl.DataFrame, ctx: SinkContext) -> Iterator[Answer]:
         """What the book accepted from an interrupted attempt is not sent again, unless it has just been cancelled."""
-        ledger = work.run.table(LEDGER, [work.interrupted] if work.interrupted else [])
+        ledger = ctx.interrupted.ledger if ctx.interrupted else None
         if ledger is None:
             return
         loaded = ledger.filter(pl.col("kind") == "loaded").select(ID, LEG).collect()

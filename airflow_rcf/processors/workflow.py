@@ -10,12 +10,12 @@ from typing import Annotated
 import polars as pl
 from pydantic import BeforeValidator
 
-from airflow_rcf.books.book import FIELD, Answer, Field
 from airflow_rcf.books.limits import Code
+from airflow_rcf.books.model import FIELD, Answer, Field
 from airflow_rcf.books.rows import column_as_text, named
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.processors.booking.entities import EntityFieldMapping, EntitySink
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.processors.shared.distinct import check_distinct
@@ -71,31 +71,31 @@ class Workflow(Evaluating, EntitySink):
                     self.place(name), f"LUSID's API has no place for {what}, so this has no effect. {advice}"
                 )
 
-    def prepare(self, records: Records, work: Work) -> dict[str, Value]:
+    def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         if self.condition:
-            truth = self.evaluator(records, work).test(self.condition)
+            truth = self.evaluator(records, ctx).test(self.condition)
             records.fail(truth.errors)
             records.filter_out(truth.fails)
-        fields = work.once(Field, lambda: work.book.task_fields(self.task_definition_scope, self.task_definition_code))
+        fields = ctx.once(Field, lambda: ctx.book.task_fields(self.task_definition_scope, self.task_definition_code))
         mappings = self.field_mappings
-        if self.skip_unknown_fields and not work.run.environment.local_folder:  # a local book takes any field
+        if self.skip_unknown_fields and not ctx.environment.local_folder:  # a local book takes any field
             mappings = [one for one in mappings if fold(one.target) in {fold(field.name) for field in fields}]
-        values = self.field_values(mappings, fields or [Field(one.target) for one in mappings], records, work)
+        values = self.field_values(mappings, fields or [Field(one.target) for one in mappings], records, ctx)
         if self.due_date_field:
-            start, offset = self.instants(None, records, work), self.due_date_offset or Offset()
+            start, offset = self.instants(None, records, ctx), self.due_date_offset or Offset()
             due = start.data + timedelta(days=offset.days, hours=offset.hours)
             values[FIELD + self.due_date_field] = replace(start, data=due)
         return values | {"correlation_id": records.constant(None)}
 
-    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+    def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [ROW]
 
-    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]:
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
         """A task is known by its run date and its fields, not its line: a file may be sent again in another order."""
-        origin = [work.run.dataflow_id, work.step.key, str(work.run.start.dates.run_date)]
+        origin = [ctx.dataflow_id, ctx.step_key, str(ctx.dates.run_date)]
         texts = [column_as_text(rows, name) for name in sorted(named(rows, FIELD).values())]
         repeat = pl.int_range(pl.len()).over(texts) if texts else pl.int_range(pl.len())
         facts = (json.dumps([*origin, *row]).encode() for row in rows.select(repeat, *texts).iter_rows())
         ids = pl.Series("correlation_id", [f"rcf-{hashlib.sha256(each).hexdigest()[:32]}" for each in facts])
         scope, code = self.task_definition_scope, self.task_definition_code
-        return work.book.create_tasks(scope, code, rows.with_columns(ids), self.trigger)
+        return ctx.book.create_tasks(scope, code, rows.with_columns(ids), self.trigger)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import ClassVar, Literal
 
-from airflow_rcf.books.book import Mode
 from airflow_rcf.books.limits import Code, IdentifierType, PropertyKey
+from airflow_rcf.books.model import Mode
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.record_capture.checks import Check, WrittenCondition
 from airflow_rcf.record_capture.section import Section, check_unique

@@ -98,9 +98,10 @@ class Mapping(Section):
 
     @property
     def _columns(self) -> list[str]:
+        cells = self.excel_spec.global_cells if self.excel_spec else []
         return [
             *(one.column_reference for one in self.column_specs),
-            *(cell.reference for cell in (self.excel_spec.global_cells if self.excel_spec else ())),
+            *(cell.reference for cell in cells),
             *(item.reference for row in self.fixed_width_row_specs for item in row.row_item_specs),
             *([ROW_TYPE] if self.fixed_width_row_specs else []),
         ]

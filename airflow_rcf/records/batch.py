@@ -16,7 +16,7 @@ FILTERED_TYPES = ("filtered", "_filtered")
 
 
 class Records(Fields):
-    """Casualties and filtered records are among them. Nothing more is ever said against those."""
+    """Rejected and filtered records are among them. Nothing more is ever said against those."""
 
     def __init__(self, frame: pl.DataFrame, ledger: Ledger) -> None:
         super().__init__(frame)
@@ -34,15 +34,15 @@ class Records(Fields):
         return Records(self.frame.filter(rows), self.ledger)
 
     def fail(self, errors: Errors, state: State = State.REJECTED) -> None:
-        self._lose("failed", errors, state)
+        self._reject("failed", errors, state)
 
     def flag(self, messages: Errors) -> None:
         """Skipped with a warning, but missed: a flagged holding holds its portfolio back."""
-        self._lose("flagged", messages, State.REJECTED)
+        self._reject("flagged", messages, State.REJECTED)
 
     def hold(self, messages: Errors) -> None:
         """Nothing is wrong with these records, but they cannot be loaded."""
-        self._lose("pending", messages, State.REJECTED)
+        self._reject("pending", messages, State.REJECTED)
 
     def warn(self, messages: Errors) -> None:
         self._enter("warning", messages)
@@ -102,7 +102,7 @@ class Records(Fields):
         self.ledger.add(kind, self.frame.select(pl.selectors.starts_with("rcf:")).filter(rows), messages.filter(rows))
         return rows
 
-    def _lose(self, kind: Kind, messages: Errors, state: State) -> None:
+    def _reject(self, kind: Kind, messages: Errors, state: State) -> None:
         if (rows := self._enter(kind, messages)) is not None:
             self.mark(STATE, rows, int(state))
             self.mark(CAUSE, rows, self.ledger.step_number)

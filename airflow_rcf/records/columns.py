@@ -8,15 +8,15 @@ from airflow_rcf.expressions.fields import DECIMAL_STYLE
 from airflow_rcf.formats.contract import LINE
 
 ID = "rcf:id"
-"""The number of the step that made the record, times `IDS_PER_STEP`, plus its position there. Copies share it."""
+"""The step that made the record, and its position there; see `RECORD_IDS`. Copies share it."""
 LEG = "rcf:leg"
 """Tells apart the records expanded from one row. 0 for a record that was never expanded."""
 FILE = "rcf:file"
-"""The number of the step that read the file, times `FILES_PER_STEP`, plus its position there."""
+"""The step that read the file, and its position there; see `FILE_NUMBERS`."""
 TYPE = "rcf:type"
 STATE = "rcf:state"
 CAUSE = "rcf:cause"
-"""The number of the step at which the record was lost."""
+"""The number of the step at which the record was rejected."""
 FILTERED = "rcf:filtered"
 """Left out on purpose. It travels on, but reaches no sink and holds nothing back."""
 LABEL = "rcf:label"
@@ -24,7 +24,6 @@ LABEL = "rcf:label"
 ROW = "rcf:row"
 """The record's position in the input of the step at work. It is never stored."""
 
-IDS_PER_STEP, FILES_PER_STEP = 1 << 40, 1 << 20
 ANY_TYPE = "rcf:any"
 """The type of a record whose type could not be worked out. It may belong to any processor."""
 
@@ -50,14 +49,15 @@ USUAL = {
 
 
 class State(IntEnum):
-    """Records that are not live are casualties. They travel on, so that a sink knows what it is missing."""
+    """A record that is not live is rejected. It travels on, so that a sink knows what it is missing."""
 
     LIVE = 0
     DIVERTED = 1
     """It left by another output, and may yet come back through a Merge."""
     REJECTED = 2
+    """It failed, was flagged, or was held back."""
     UNREADABLE = 3
-    """Lost, and none of its fields can be trusted."""
+    """Rejected, and none of its fields can be trusted."""
 
 
 IS_LIVE = (pl.col(STATE) == State.LIVE) & ~pl.col(FILTERED)

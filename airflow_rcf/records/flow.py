@@ -13,6 +13,7 @@ from airflow_rcf.records.columns import ROW
 from airflow_rcf.records.parts import ColumnFiles, NeededFields, Part, PartLoader, lay_out, read_part
 from airflow_rcf.settings.names import fold
 from airflow_rcf.store.base import Store
+from airflow_rcf.store.path import StorePath
 
 Loader = Callable[[], pl.DataFrame]
 _FEWEST_CELLS, _MOST_CELLS = 500_000, 5_000_000
@@ -76,8 +77,8 @@ class Batch:
 class FlowWriter:
     """Gathers small batches, splits large ones, and writes one while the next is being made."""
 
-    def __init__(self, store: Store, folder: str, ref: FlowRef) -> None:
-        self._store, self._folder, self._ref = store, folder, ref
+    def __init__(self, folder: StorePath, ref: FlowRef) -> None:
+        self._folder, self._ref = folder, ref
         self._waiting: list[pl.DataFrame] = []
         self._cells = 0
         self._pool = ThreadPoolExecutor(1)
@@ -106,15 +107,17 @@ class FlowWriter:
 
     def _flush(self) -> None:
         waiting, self._waiting, self._cells = self._waiting, [], 0
-        for frame in _slices(stack(waiting)) if waiting else ():
-            self._write(frame, {})
+        if waiting:
+            for frame in _slices(stack(waiting)):
+                self._write(frame, {})
 
     def _write(self, frame: pl.DataFrame, shared: ColumnFiles) -> None:
-        part, own = lay_out(frame, key := f"{self._folder}/{len(self._ref.parts):05}.parquet", shared)
+        file = self._folder / f"{len(self._ref.parts):05}.parquet"
+        part, own = lay_out(frame, file.key, shared)
         self._ref.parts.append(part)
         if own.width:
             self._wait()
-            self._writing = self._pool.submit(self._store.write_frame, key, own)
+            self._writing = self._pool.submit(file.write_frame, own)
 
     def _wait(self) -> None:
         if self._writing:

@@ -1,8 +1,8 @@
-"""What one step has to say about records. Outcomes are folded from these entries, and never added up."""
+"""What one step has to say about records. Each record's outcome is worked out from these entries."""
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Literal, get_args
+from typing import Final, Literal, get_args
 
 import polars as pl
 
@@ -11,7 +11,9 @@ from airflow_rcf.records.columns import ACCOUNTING, CAUSE, FILE, ID, LABEL, LEG
 from airflow_rcf.settings.secrets import MASK, revealed
 
 Kind = Literal["failed", "flagged", "pending", "loaded", "skipped", "warning", "foreign", "ours"]
-"""`foreign` and `ours` say whether a record's portfolio code matched, which decides if its failure matters."""
+UNMATCHED_PORTFOLIO: Final = "foreign"
+MATCHED_PORTFOLIO: Final = "ours"
+"""Whether a record's portfolio code matched, which decides if its failure matters. Stored runs fix the spellings."""
 
 ENTRIES = pl.Schema({name: ACCOUNTING[name] for name in (ID, LEG, FILE, LINE, LABEL, CAUSE)})
 ENTRIES.update(kind=pl.Enum(get_args(Kind)), message=pl.String())

@@ -3,12 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-import msgspec
 import polars as pl
 
 from airflow_rcf.reporting.report import Report
 from airflow_rcf.rules.holding_back import HELD, PORTFOLIO, WRITTEN
-from airflow_rcf.runs.receipt import Receipt
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.store.base import Store
 
 
@@ -20,10 +19,9 @@ class Portfolios:
 
 
 def portfolios_of(report: Report, store: Store) -> Portfolios:
-    stored = (
-        store.read(f"{report.folder}/steps/{step.key}/receipt.json") for step in report.steps if step.state != "not run"
-    )
-    receipts = [msgspec.json.decode(data, type=Receipt) for data in stored if data]
+    folder = RunFolder(store, report.folder)
+    stored = (folder.read_receipt(step.key) for step in report.steps if step.state != "not run")
+    receipts = [receipt for receipt in stored if receipt]
 
     def rows(table: str, *columns: str) -> pl.DataFrame:
         parts = [pl.LazyFrame(schema=dict.fromkeys(columns, pl.String))]

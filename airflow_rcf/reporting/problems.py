@@ -6,6 +6,7 @@ from airflow_rcf.flows.outcomes import STEP, Outcomes
 from airflow_rcf.flows.run import Receipts, files_of
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.records.columns import FILE, ID, LABEL, LEG
+from airflow_rcf.records.ledger import UNMATCHED_PORTFOLIO
 
 PROBLEMS = pl.Schema(
     {
@@ -19,9 +20,14 @@ PROBLEMS = pl.Schema(
 )
 """`id` is the record's, by which it is found whole in its source's flow. A note about no one record has none."""
 PLACE = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
-_OUTCOMES = {"failed": "failed", "pending": "pending", "warning": "warning"} | dict.fromkeys(
-    ("flagged", "skipped", "foreign"), "skipped"
-)
+_OUTCOMES = {
+    "failed": "failed",
+    "pending": "pending",
+    "warning": "warning",
+    "flagged": "skipped",
+    "skipped": "skipped",
+    UNMATCHED_PORTFOLIO: "skipped",
+}
 
 
 def problems_of(outcomes: Outcomes, receipts: Receipts) -> pl.DataFrame:
@@ -30,7 +36,7 @@ def problems_of(outcomes: Outcomes, receipts: Receipts) -> pl.DataFrame:
     others = outcomes.counted("pending", "warning", "skipped").drop_nulls("message")
     # One message stands for all the records of an account that is not ours.
     unmatched = (
-        outcomes.entries("foreign")
+        outcomes.entries(UNMATCHED_PORTFOLIO)
         .sort(ID, STEP)
         .group_by("message")
         .agg(pl.all().first(), count=pl.col(ID).n_unique())

@@ -7,9 +7,10 @@ import polars as pl
 
 from airflow_rcf.expressions.fields import column
 from airflow_rcf.flows.replay import OWN_COLUMNS, RECORD
-from airflow_rcf.records.columns import IDS_PER_STEP
+from airflow_rcf.records.ids import RECORD_IDS
 from airflow_rcf.reporting.problems import PLACE
 from airflow_rcf.reporting.report import Report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.store.base import Store
 
 HEADINGS = {
@@ -61,10 +62,10 @@ def by_reason(problems: pl.DataFrame, examples: int) -> list[Reason]:
 
 def _source_rows(report: Report, store: Store) -> pl.LazyFrame:
     try:
-        failed = store.scan(f"{report.folder}/failed.parquet")
+        failed = RunFolder(store, report.folder).failed.scan()
     except FileNotFoundError:  # the run's records have been cleaned up
         return pl.LazyFrame(schema={"id": pl.UInt64, "cells": pl.String})
-    firsts = {step.key: number * IDS_PER_STEP for number, step in enumerate(report.steps, 1)}
+    firsts = {step.key: RECORD_IDS.make(number, 0) for number, step in enumerate(report.steps, 1)}
     step, position = (pl.col(RECORD).str.split("#").list.get(at) for at in (0, 1))
     names = failed.drop(OWN_COLUMNS).collect_schema().names()
     cells = [f"{name}: " + column(name).cast(pl.String) for name in names] or [pl.lit(None, pl.String)]

@@ -7,15 +7,18 @@ import msgspec
 import polars as pl
 
 from airflow_rcf.flows.outcomes import OUTCOMES, STEP, Outcomes
-from airflow_rcf.flows.replay import LOADED
-from airflow_rcf.flows.run import FORMAT_VERSION, Receipts, Run, files_of
+from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.step import Link, Step
-from airflow_rcf.records.columns import ID, IDS_PER_STEP
+from airflow_rcf.records.columns import ID
+from airflow_rcf.records.ids import RECORD_IDS
+from airflow_rcf.records.ledger import MATCHED_PORTFOLIO, UNMATCHED_PORTFOLIO
 from airflow_rcf.records.parts import CleanedUp
 from airflow_rcf.reporting.changes import describe_changes
 from airflow_rcf.reporting.failed_records import save_failed
 from airflow_rcf.reporting.problems import as_sentences, problems_of
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runs.receipt import SourceFile
+from airflow_rcf.runs.start import FORMAT_VERSION
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.store.base import Store
 
@@ -54,12 +57,11 @@ class Report(msgspec.Struct, kw_only=True, rename="camel"):
     format: int = FORMAT_VERSION
 
     def problems(self, store: Store) -> pl.LazyFrame:
-        return store.scan(f"{self.folder}/problems.parquet")
+        return RunFolder(store, self.folder).problems.scan()
 
 
-def read_report(store: Store, folder: str) -> Report | None:
-    stored = store.read(f"{folder}/report.json")
-    return None if stored is None else msgspec.json.decode(stored, type=Report)
+def read_report(folder: RunFolder) -> Report | None:
+    return folder.report.read_json(Report)
 
 
 def write_report(run: Run, stop: str | None = None) -> Report:
@@ -67,7 +69,7 @@ def write_report(run: Run, stop: str | None = None) -> Report:
     try:
         return _write_report(run, stop)
     except CleanedUp:
-        if kept := read_report(run.store, run.folder):
+        if kept := read_report(run.folder):
             return kept
         raise
 
@@ -86,7 +88,7 @@ def _write_report(run: Run, stop: str | None) -> Report:
         counts=counts,
         flagged=outcomes.faults.height - outcomes.failures.height,
         dataflow=run.dataflow_id,
-        folder=run.folder,
+        folder=run.folder.key,
         run_date=run.start.dates.run_date,
         file_date=run.start.dates.file_date,
         errors=errors,
@@ -95,8 +97,8 @@ def _write_report(run: Run, stop: str | None) -> Report:
     )
     save_failed(run, receipts, outcomes)
     _save_loaded(run, outcomes)
-    run.store.write_frame(f"{run.folder}/problems.parquet", problems)
-    run.store.write(f"{run.folder}/report.json", msgspec.json.format(msgspec.json.encode(report)))
+    run.folder.problems.write_frame(problems)
+    run.folder.report.write_json(report)
     return report
 
 
@@ -107,10 +109,10 @@ def _save_loaded(run: Run, outcomes: Outcomes) -> None:
     for step, each in outcomes.by_source.items():
         is_loaded = (each == OUTCOMES.index("loaded")) & (not run.start.options.is_dry)
         if before is not None:
-            ids = pl.int_range(len(each), dtype=pl.UInt64, eager=True) + step.number * IDS_PER_STEP
+            ids = RECORD_IDS.make(step.number, pl.int_range(len(each), dtype=pl.UInt64, eager=True))
             is_loaded |= (each == OUTCOMES.index("skipped")) & ids.is_in(before.implode())
         frames.append(is_loaded.to_frame("is_loaded").select(pl.lit(step.key).alias("source"), "is_loaded"))
-    run.store.write_frame(f"{run.folder}/{LOADED}", pl.concat(frames))
+    run.folder.loaded.write_frame(pl.concat(frames))
 
 
 def _errors(run: Run, receipts: Receipts, outcomes: Outcomes, problems: pl.DataFrame, stop: str | None) -> list[str]:
@@ -127,28 +129,24 @@ def _errors(run: Run, receipts: Receipts, outcomes: Outcomes, problems: pl.DataF
         errors.append("Records failed, and no maxErrors (MaxIngestionFailures) allows for that.")
     if errors and outcomes.failures.height:
         errors += (f"The first failure is {line}" for line in as_sentences(problems.head(1)) if line not in errors[0])
-    matched, unmatched = (
-        sum(receipt.tallies.get(name, 0) for receipt in receipts.values()) for name in ("ours", "foreign")
-    )
+    matched = any(receipt.tallies.get(MATCHED_PORTFOLIO) for receipt in receipts.values())
+    unmatched = any(receipt.tallies.get(UNMATCHED_PORTFOLIO) for receipt in receipts.values())
     if unmatched and not matched:
-        first = outcomes.entries("foreign").sort(ID, STEP).select(pl.first("message")).collect().item()
+        first = outcomes.entries(UNMATCHED_PORTFOLIO).sort(ID, STEP).select(pl.first("message")).collect().item()
         errors.append(f"No record belongs to any of our portfolios. {first}")
     return errors
 
 
 def _summary(counts: dict[str, int], is_dry: bool) -> str:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count and outcome != "read")
-    dry = " This was a dry run: nothing was written." * is_dry
+    dry = " This was a dry run: nothing was written." if is_dry else ""
     return f"Read {plural(counts['read'], 'record')}{': ' if outcomes else ''}{outcomes}.{dry}"
 
 
 def _step_report(step: Step, receipts: Receipts) -> StepReport:
     report = StepReport(key=step.key, name=step.name, type=step.processor.title(), state="not run", inputs=step.inputs)
     if receipt := receipts.get(step):
-        report.state, report.written, report.seconds = (
-            "stopped" if receipt.stop else "finished",
-            receipt.written,
-            receipt.seconds,
-        )
+        report.state = "stopped" if receipt.stop else "finished"
+        report.written, report.seconds = receipt.written, receipt.seconds
         report.outputs = {port: flow.live for port, flow in receipt.flows.items()}
     return report

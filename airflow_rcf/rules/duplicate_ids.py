@@ -4,31 +4,35 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import TRANSACTION_KEY
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import file_rank
+from airflow_rcf.books.model import TRANSACTION_KEY
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.records.columns import ACCOUNTING, CAUSE, FILE, ID, LEG, ROW, STATE, State
+from airflow_rcf.records.ledger import Kind
 
 KEY_HASH, IS_CANCEL = "rcf:key hash", "rcf:is cancel"
 
 
-def resolve_duplicates(staged: Staged, content: Sequence[str], work: Work) -> None:
+def resolve_duplicates(staged: Staged, content: Sequence[str], ctx: StepContext) -> None:
     """Leaves for each id at most one cancel, and at most one row, which came after it."""
     hashes = staged.rows.pick(None, KEY_HASH)[KEY_HASH].sort()
     repeated = hashes.filter(hashes == hashes.shift())
     if repeated.is_empty():
         return
     rows = staged.rows.pick(pl.col(KEY_HASH).is_in(repeated.implode()))
-    rows = rows.with_columns(rank=file_rank(work), place=work.places()).sort("rank", ROW).with_row_index("order")
+    rows = (
+        rows.with_columns(rank=ctx.input.file_rank(), place=ctx.input.places())
+        .sort("rank", ROW)
+        .with_row_index("order")
+    )
     order, is_cancel = pl.col("order"), pl.col(IS_CANCEL)
 
-    def take(kind: str, where: pl.Expr, message: str, *details: str | pl.Expr) -> None:
+    def take(kind: Kind, where: pl.Expr, message: str, *details: str | pl.Expr) -> None:
         nonlocal rows
         text = pl.format(f'Transaction "{{}}" {message}', "transaction_id", *details)
         rows = rows.with_columns(taken=where.fill_null(False), message=text)
         taken = rows.filter("taken").select(ROW, *ACCOUNTING, "message")
-        staged.remove("failed" if kind == "failed" else "skipped", taken, pl.col("message"))
+        staged.remove(kind, taken, pl.col("message"))
         rows = rows.filter(~pl.col("taken"))
 
     def last(column: str, where: pl.Expr) -> pl.Expr:
@@ -53,27 +57,23 @@ def resolve_duplicates(staged: Staged, content: Sequence[str], work: Work) -> No
     )
 
 
-def fail_duplicates_of_rejected(staged: Staged, work: Work) -> None:
-    """A lost row differs from any other in its file with its id, unless a cancel came between them."""
-    if (rejected := staged.rejected(*TRANSACTION_KEY, KEY_HASH)) is None:
+def fail_duplicates_of_rejected(staged: Staged, ctx: StepContext) -> None:
+    """Fail each row whose id is also that of a rejected row in its file, unless a cancel came between them."""
+    rejected = staged.rejected(*TRANSACTION_KEY, KEY_HASH)
+    if rejected is None:
         return
-    excused = [step.number for step in work.run.steps if step.processor.drops_repeats]
-    rejected = rejected.filter(pl.col(STATE) == State.REJECTED, ~pl.col(CAUSE).is_in(excused))
-    rows = staged.rows.pick(
-        pl.col(KEY_HASH).is_in(rejected[KEY_HASH].implode()), ROW, *ACCOUNTING, *TRANSACTION_KEY, IS_CANCEL
-    )
+    is_mere_repeat = pl.col(CAUSE).is_in(list(ctx.upstream.repeat_checks))
+    rejected = rejected.filter(pl.col(STATE) == State.REJECTED, ~is_mere_repeat)
+    has_same_hash = pl.col(KEY_HASH).is_in(rejected[KEY_HASH].implode())
+    rows = staged.rows.pick(has_same_hash, ROW, *ACCOUNTING, *TRANSACTION_KEY, IS_CANCEL)
     cancelled = pl.col(ID).filter(IS_CANCEL).max().over(*TRANSACTION_KEY, FILE).fill_null(0)
     rows = rows.with_columns(cancelled=cancelled).filter(~pl.col(IS_CANCEL))
-    duplicates = rows.join(
-        rejected.select(*TRANSACTION_KEY, FILE, rejected=ID, place=work.places()), on=[*TRANSACTION_KEY, FILE]
-    )
+    rejected = rejected.select(*TRANSACTION_KEY, FILE, rejected=ID, place=ctx.input.places())
     duplicates = (
-        duplicates.filter(pl.col("rejected") > pl.col("cancelled"), pl.col("rejected") != pl.col(ID))
+        rows.join(rejected, on=[*TRANSACTION_KEY, FILE])
+        .filter(pl.col("rejected") > pl.col("cancelled"), pl.col("rejected") != pl.col(ID))
         .sort("rejected")
         .unique(ROW, keep="first")
     )
-    staged.remove(
-        "failed",
-        duplicates,
-        pl.format('Transaction "{}" is also in {}, which could not be loaded.', "transaction_id", "place"),
-    )
+    message = pl.format('Transaction "{}" is also in {}, which could not be loaded.', "transaction_id", "place")
+    staged.remove("failed", duplicates, message)

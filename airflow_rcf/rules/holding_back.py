@@ -5,13 +5,13 @@ from decimal import Decimal
 
 import polars as pl
 
-from airflow_rcf.books.book import Mode
 from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import file_rank
+from airflow_rcf.books.model import Mode
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import FILE, FILES_PER_STEP, FILTERED, LABEL, ROW, STATE, State
+from airflow_rcf.records.columns import FILE, FILTERED, LABEL, ROW, STATE, State
+from airflow_rcf.records.ids import FILE_NUMBERS
 from airflow_rcf.settings.errors import plural
 
 PORTFOLIO = "rcf:portfolio"
@@ -25,8 +25,8 @@ WRITTEN, HELD = "portfolios written", "portfolios held"
 
 
 class HoldingBack:
-    def __init__(self, staged: Staged, mode: Mode, work: Work) -> None:
-        self._staged, self._mode, self._work = staged, mode, work
+    def __init__(self, staged: Staged, mode: Mode, ctx: StepContext) -> None:
+        self._staged, self._mode, self._ctx = staged, mode, ctx
         self._held: set[str] = set()
         self._holds_all = False
         self._emptied: pl.DataFrame | None = None
@@ -85,34 +85,37 @@ class HoldingBack:
         self._emptied = emptied.with_columns(luid=pl.lit(None, pl.String))
 
     def _keep_latest_files(self) -> None:
-        numbers = [number for number, file in self._work.files.items() if file.policy == "LatestPerPortfolio"]
+        numbers = [number for number, file in self._ctx.input.files.items() if file.policy == "LatestPerPortfolio"]
         spools = [spool for spool in (self._staged.rows, self._staged.left_out) if len(spool)]
         if not numbers or not spools:
             return
         mentions = pl.concat(spool.pick(pl.col(FILE).is_in(numbers), PORTFOLIO, FILE).unique() for spool in spools)
-        age = file_rank(self._work)
-        old = mentions.drop_nulls().filter(age < age.max().over(PORTFOLIO, pl.col(FILE) // FILES_PER_STEP))
+        age = self._ctx.input.file_rank()
+        old = mentions.drop_nulls().filter(age < age.max().over(PORTFOLIO, FILE_NUMBERS.step_of(pl.col(FILE))))
         for rows in self._staged.rows:
             self._staged.remove("skipped", rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
         for rows in self._staged.left_out:
             self._staged.left_out.drop(rows.join(old, on=[PORTFOLIO, FILE], how="semi"))
         for (number,), passed in old.unique().sort(FILE, PORTFOLIO).group_by(FILE, maintain_order=True):
             names = ", ".join(passed[PORTFOLIO].head(10))
-            self._work.note(f"{self._work.files[number].name} was passed over for {names}: a newer file has them.")
+            self._ctx.note(f"{self._ctx.input.files[number].name} was passed over for {names}: a newer file has them.")
 
     def _hold_for_rejected(self) -> None:
-        if (rejected := self._staged.rejected(PORTFOLIO, "luid", KEYS)) is None:
+        rejected = self._staged.rejected(PORTFOLIO, "luid", KEYS)
+        if rejected is None:
             return
-        unread = pl.concat_str(self._work.places(), LABEL, separator=": ")
-        reason = pl.when(pl.col(LINE).is_null()).then(unread).otherwise(self._work.places() + " could not be loaded")
+        unread = pl.concat_str(self._ctx.input.places(), LABEL, separator=": ")
+        reason = (
+            pl.when(pl.col(LINE).is_null()).then(unread).otherwise(self._ctx.input.places() + " could not be loaded")
+        )
         rejected = rejected.with_columns(reason=reason.fill_null("a record could not be loaded"))
         anybodys = rejected.filter(pl.col(PORTFOLIO).is_null() | (pl.col(STATE) == State.UNREADABLE))
         if anybodys.height:
             self._holds_all = True
             why = anybodys["reason"][0] + (", and its portfolio cannot be told" if anybodys[LINE][0] else "")
-            self._work.error(f"Every portfolio was held back: {why}.")
+            self._ctx.error(f"Every portfolio was held back: {why}.")
             if len(self._staged.rows):
-                self._work.save(HELD, self._staged.rows.pick(None, PORTFOLIO).unique().with_columns(reason=pl.lit(why)))
+                self._ctx.save(HELD, self._staged.rows.pick(None, PORTFOLIO).unique().with_columns(reason=pl.lit(why)))
             self._staged.remove_where("pending", pl.lit(True))
             return
         is_whole = pl.lit(self._mode == "Set") | pl.col("luid").is_null()
@@ -120,16 +123,19 @@ class HoldingBack:
         self._hold_holdings(rejected.filter(~is_whole & ~pl.col(PORTFOLIO).is_in(self._held)))
 
     def _hold_holdings(self, rejected: pl.DataFrame) -> None:
-        self._work.save(HELD, reasons := _one_reason(rejected))
+        reasons = _one_reason(rejected)
+        self._ctx.save(HELD, reasons)
         for portfolio, reason in reasons.iter_rows():
-            self._work.error(f"Part of portfolio {portfolio} was held back: {reason}.")
+            self._ctx.error(f"Part of portfolio {portfolio} was held back: {reason}.")
         known = rejected.filter(pl.col("luid") != UNKNOWN_INSTRUMENT).select(PORTFOLIO, "luid", sought=KEYS).unique()
-        for rows in self._staged.rows if known.height else ():
+        if known.is_empty():
+            return
+        for rows in self._staged.rows:
             rows = rows.join(known, on=[PORTFOLIO, "luid"])
             self._staged.remove("pending", rows.filter((pl.col("sought") == pl.col(KEYS)).fill_null(True)).unique(ROW))
 
     def _hold_lists_of_changes(self) -> None:
-        names = {number: file.name for number, file in self._work.files.items() if file.lists_only_changes}
+        names = {number: file.name for number, file in self._ctx.input.files.items() if file.lists_only_changes}
         spools = [spool for spool in (self._staged.rows, self._staged.left_out) if len(spool)]
         if names and spools:
             listed = pl.concat(spool.pick(pl.col(FILE).is_in(list(names)), PORTFOLIO, FILE) for spool in spools)
@@ -139,11 +145,11 @@ class HoldingBack:
 
     def _hold_resends(self) -> None:
         """One holding in two files is more likely a resend than two tax lots."""
-        rows, files = self._staged.rows, self._work.files
-        if rows.pick(None, FILE).select(file_rank(self._work).n_unique()).item() < 2:
+        rows, files = self._staged.rows, self._ctx.input.files
+        if rows.pick(None, FILE).select(self._ctx.input.file_rank().n_unique()).item() < 2:
             return
         adds_up = pl.col(FILE).is_in([number for number, file in files.items() if file.policy == "All"])
-        sources = rows.pick(None, *HOLDING_KEY, FILE).unique().with_columns(rank=file_rank(self._work))
+        sources = rows.pick(None, *HOLDING_KEY, FILE).unique().with_columns(rank=self._ctx.input.file_rank())
         clashes = sources.filter((pl.col("rank").n_unique().over(HOLDING_KEY) > 1) & ~adds_up.all().over(HOLDING_KEY))
         name = pl.col(FILE).replace_strict(
             {number: file.name for number, file in files.items()}, return_dtype=pl.String
@@ -154,14 +160,13 @@ class HoldingBack:
 
     def _hold_disagreeing_sources(self) -> None:
         """Where several sources feed one Set, a date that only one of them has would zero the others' holdings."""
-        work = self._work
-        sources = [step for step in work.earlier if step.key in work.step.feeders and step.processor.is_source]
+        sources = self._ctx.upstream.sources
         if len(sources) < 2:
             return
-        self.empty_source = next((step.name for step in sources if not work.earlier[step].read), None)
-        seen = (
-            self._staged.rows.pick(None, *PORTFOLIO_INSTANT, FILE).with_columns(pl.col(FILE) // FILES_PER_STEP).unique()
-        )
+        have_records = {FILE_NUMBERS.step_of(number) for number, file in self._ctx.input.files.items() if file.records}
+        self.empty_source = next((source.name for source in sources if source.number not in have_records), None)
+        seen = self._staged.rows.pick(None, *PORTFOLIO_INSTANT, FILE)
+        seen = seen.with_columns(FILE_NUMBERS.step_of(pl.col(FILE))).unique()
         count = pl.col(FILE).n_unique()
         odd = (
             seen.filter(count.over(PORTFOLIO_INSTANT) < count.over(PORTFOLIO))
@@ -173,20 +178,20 @@ class HoldingBack:
         self._hold(odd.with_columns(reason=pl.lit(why)))
 
     def _second_writes(self, instants: pl.DataFrame) -> pl.DataFrame:
-        written = self._work.run.table(WRITTEN, self._work.earlier.values())
+        written = self._ctx.input.table(WRITTEN)
         again = (
             instants.clear() if written is None else instants.join(written.collect(), on=PORTFOLIO_INSTANT, how="semi")
         )
-        why = f"this run has already written its holdings, and {self._work.step.name} would write over them"
+        why = f"this run has already written its holdings, and {self._ctx.name} would write over them"
         return again.select(PORTFOLIO).unique().sort(PORTFOLIO).with_columns(reason=pl.lit(why))
 
     def _hold(self, reasons: pl.DataFrame) -> None:
         if reasons.is_empty():
             return
-        self._work.save(HELD, reasons)
+        self._ctx.save(HELD, reasons)
         for portfolio, reason in reasons.iter_rows():
             self._held.add(portfolio)
-            self._work.error(f"Portfolio {portfolio} was held back: {reason}.")
+            self._ctx.error(f"Portfolio {portfolio} was held back: {reason}.")
         self._staged.remove_where("pending", pl.col(PORTFOLIO).is_in(reasons[PORTFOLIO].implode()))
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from airflow_rcf.definition.propagation import pass_down
 from airflow_rcf.flows.step import Step
 from airflow_rcf.settings.document import Placed
 from airflow_rcf.settings.errors import Place, Stop, suggest
 from airflow_rcf.settings.keys import inlines_of, keys_of
+from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import fold, fold_key
 
 TUNABLE = (
@@ -24,6 +26,8 @@ def apply_overrides(steps: Sequence[Step], overrides: Mapping[str, Any]) -> None
             raise Stop(f'"{written}": there is no processor "{name}".{suggest(name, [step.name for step in steps])}')
         for step in chosen:
             _override(step, key, value, written)
+    if overrides:
+        pass_down(steps, Validation())
 
 
 def _override(step: Step, key: str, value: Any, written: str) -> None:
@@ -37,4 +41,4 @@ def _override(step: Step, key: str, value: Any, written: str) -> None:
         raise Stop(f'"{written}" cannot be set for a run. Of {step.name}, only these can: {", ".join(allowed)}.')
     kept = {other: held for other, held in step.config.items() if names.get(fold_key(other)) != target}
     step.config = Placed(kept | {key: value}, step.config.place, step.config.places | {key: Place(written, 1)})
-    type(processor).of(step.config)
+    step.processor = type(processor).of(step.config)

@@ -8,31 +8,16 @@ import polars as pl
 from airflow_rcf.expressions.errors import first_of
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.flows.run import Run
+from airflow_rcf.flows.step import Step
 from airflow_rcf.records.columns import ACCOUNTING, IS_LIVE
 from airflow_rcf.records.dataframes import ERROR_FIELD, to_user
 from airflow_rcf.records.parts import read_part
-from airflow_rcf.runtime.start import read_start, resume_run, run_folder
+from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runtime.start import resume_run
 from airflow_rcf.settings.errors import Stop, suggest
-from airflow_rcf.settings.names import fold, slug
+from airflow_rcf.settings.names import fold
 from airflow_rcf.store.base import Store
 from airflow_rcf.store.configured import configured_store
-
-
-def _latest_real_run(store: Store, dag_id: str) -> str:
-    keys = store.keys(f"runs/{slug(dag_id)}")
-    folders = [key.removesuffix("/report.json") for key in keys if key.split("/")[3:] == ["report.json"]]
-    for folder in sorted(folders, key=lambda folder: read_start(store, folder).began, reverse=True):
-        if not _is_trial(resume_run(store, folder, Path())):
-            return folder
-    if folders:
-        raise Stop(f"Every run of {dag_id} was a dry run or reached its row limit. Give a run_id to read one of them.")
-    raise Stop(f'There is no finished run of "{dag_id}".{suggest(dag_id, store.folders("runs"))}')
-
-
-def _is_trial(run: Run) -> bool:
-    limit = run.start.options.row_limit
-    receipts = run.receipts(run.steps).values()
-    return run.start.options.is_dry or (limit is not None and any(receipt.read >= limit for receipt in receipts))
 
 
 def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, as_polars: bool = False) -> Any:
@@ -46,27 +31,56 @@ def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, a
     if dag_id is None:
         from airflow.sdk import get_current_context
 
-        dag_id, run_id = get_current_context()["dag"].dag_id, run_id or get_current_context()["run_id"]
-    run = resume_run(store, run_folder(dag_id, run_id) if run_id else _latest_real_run(store, dag_id), Path())
-    names = {
-        name: step
-        for step in run.steps
-        for name in (step.key, step.name, *filter(None, [step.flow_names.get(step.processor.ports[0])]))
-    }
-    if (step := next((step for name, step in names.items() if fold(name) == fold(flow)), None)) is None:
-        raise Stop(f'{dag_id} has no flow or processor "{flow}".{suggest(flow, names)}')
+        context = get_current_context()
+        dag_id, run_id = context["dag"].dag_id, run_id or context["run_id"]
+    run = resume_run(RunFolder.of(store, dag_id, run_id), Path()) if run_id else _latest_real_run(store, dag_id)
+    step = _step_named(run, flow)
     if not step.persists:
         raise Stop(
             f"{step.name} keeps only the fields that later steps read. Set its outputMode to PersistAndContinue."
         )
+    return to_user(_live_records(run, step), as_polars)
+
+
+def _latest_real_run(store: Store, dag_id: str) -> Run:
+    folders = RunFolder.reported(store, dag_id)
+    for folder in sorted(folders, key=lambda folder: folder.read_start().began, reverse=True):
+        run = resume_run(folder, Path())
+        if not _is_trial(run):
+            return run
+    if folders:
+        raise Stop(f"Every run of {dag_id} was a dry run or reached its row limit. Give a run_id to read one of them.")
+    raise Stop(f'There is no finished run of "{dag_id}".{suggest(dag_id, RunFolder.dataflow_ids(store))}')
+
+
+def _is_trial(run: Run) -> bool:
+    limit = run.start.options.row_limit
+    receipts = run.receipts(run.steps).values()
+    return run.start.options.is_dry or (limit is not None and any(receipt.read >= limit for receipt in receipts))
+
+
+def _step_named(run: Run, flow: str) -> Step:
+    """By its key, its name, or the name of the flow from its first port."""
+    steps = {}
+    for step in run.steps:
+        for name in (step.key, step.name, step.flow_names.get(step.processor.ports[0])):
+            if name:
+                steps[name] = step
+    for name, step in steps.items():
+        if fold(name) == fold(flow):
+            return step
+    raise Stop(f'{run.dataflow_id} has no flow or processor "{flow}".{suggest(flow, steps)}')
+
+
+def _live_records(run: Run, step: Step) -> pl.DataFrame:
     receipt = run.receipts([*run.ancestors(step), step]).get(step)
     if receipt is None or receipt.stop:
         raise Stop(f"{step.name} has not finished in {run.folder}.")
     stored = receipt.flows[step.processor.ports[0]]
     none = pl.DataFrame(schema={**dict.fromkeys(stored.names, pl.String), **ACCOUNTING})
-    records = Fields(stack([read_part(store, part, None) for part in stored.parts] or [none]).filter(IS_LIVE))
+    records = Fields(stack([read_part(run.store, part, None) for part in stored.parts] or [none]).filter(IS_LIVE))
     errors = first_of(*(records[name].errors for name in records.names))
     frame = records.frame[records.names]
-    return to_user(
-        frame if errors is None or not errors.count() else frame.with_columns(errors.alias(ERROR_FIELD)), as_polars
-    )
+    if errors is None or not errors.count():
+        return frame
+    return frame.with_columns(errors.alias(ERROR_FIELD))

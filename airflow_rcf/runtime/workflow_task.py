@@ -6,7 +6,7 @@ from contextlib import closing
 
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, MESSAGE
+from airflow_rcf.books.model import FIELD, MESSAGE
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.post_process import WorkflowParameters
@@ -27,8 +27,9 @@ def start_workflow(dataflow: Dataflow, number: int, dates: Dates, report: Report
     identity = repr([dataflow.id, number, str(dates.run_date), results["status"], sorted(values.items())])
     with closing(open_book(dataflow.environment())) as book:
         known = {fold(field.name): field.name for field in book.task_fields(scope, code)}
-        for name in (name for name in values if known and fold(name) not in known):
-            raise Stop(f'The task definition {scope}/{code} has no field "{name}".{suggest(name, known.values())}')
+        for name in values:
+            if known and fold(name) not in known:
+                raise Stop(f'The task definition {scope}/{code} has no field "{name}".{suggest(name, known.values())}')
         row = {FIELD + known.get(fold(name), name): value for name, value in values.items() if value is not None}
         rows = pl.DataFrame([row | {"correlation_id": f"rcf-{hashlib.sha256(identity.encode()).hexdigest()[:32]}"}])
         for answer in book.create_tasks(scope, code, rows, asked.trigger):

@@ -137,7 +137,9 @@ class Settings(BaseModel):
         for key in flat:
             outer, inner = labels[fold_key(key)]
             outer = next((other for other in nested if fold_key(other) == outer), outer)
-            if (value := nested.pop(key)) and isinstance(so_far := nested.get(outer) or {}, dict):
+            value = nested.pop(key)
+            so_far = nested.get(outer) or {}
+            if value and isinstance(so_far, dict):
                 nested[outer] = Placed({**so_far, inner: value}, raw.place_of(key))
         return nested
 

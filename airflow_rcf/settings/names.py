@@ -60,3 +60,8 @@ def _spell(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_spell)]
 """A value to put in a record or compare with one. JSON's true, false and null are taken as text."""
+
+
+def fields_of(*values: FieldOrConstant | None) -> tuple[str, ...]:
+    """The names of those that are fields."""
+    return tuple(name for value in values if value for name in value.fields_read())

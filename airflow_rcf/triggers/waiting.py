@@ -2,16 +2,16 @@
 
 import logging
 import time
-from contextlib import closing
 from dataclasses import dataclass, field
 
 from airflow_rcf.connectors.files import FileEntry, Files
 from airflow_rcf.definition.file_sources import FileSource, file_source
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.executor.steps import stop_step
 from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
 from airflow_rcf.settings.errors import Stop, Transient
-from airflow_rcf.settings.secrets import redact
+from airflow_rcf.settings.secrets import redact, reveal
+from airflow_rcf.settings.tokens import Tokens
 
 log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LOOKS = 5
@@ -40,46 +40,41 @@ def list_files(files: Files, source: FileSource) -> Listing:
 
 def has_arrived(run: Run, step: Step, is_last_look: bool) -> bool:
     """Whether the step can go on. If not at the last look, it is stopped, and the report names the missing file."""
-    with closing(Work(run, step, run.receipts_before(step))) as work:
-        try:
-            awaited = _awaited(work, is_last_look)
-            if awaited and is_last_look:
-                raise Stop(f"{awaited} {step.name} has stopped waiting.")
-        except Stop as error:
-            run.store.remove(_notice(run, step))
-            work.begin()
-            work.sign(message := redact(str(error)))
-            raise Stop(message) from None
+    run.receipts_before(step)  # a step that could not run has nothing to wait for
+    notice = run.folder.waiting / step.key
+    try:
+        awaited = _awaited(run, step, is_last_look)
+        if awaited and is_last_look:
+            raise Stop(f"{awaited} {step.name} has stopped waiting.")
+    except Stop as error:
+        message = redact(str(error))
+        notice.remove()
+        stop_step(run, step, message)
+        raise Stop(message) from None
     if awaited:
         log.info("%s", awaited)
-        run.store.write(_notice(run, step), awaited.encode())
+        notice.write_text(awaited)
     else:
-        run.store.remove(_notice(run, step))
+        notice.remove()
     return not awaited
 
 
 def wait_for_files(run: Run, step: Step, seconds: float) -> None:
     """Returns at once for a step that waits for nothing. Raises `Stop` when the time is up."""
-    source, give_up = file_source(step.processor), time.monotonic() + seconds
-    while source and source.waits and not has_arrived(run, step, (left := give_up - time.monotonic()) <= 0):
-        time.sleep(min(left, _SECONDS_BETWEEN_LOOKS))
+    source = file_source(step.processor)
+    if source is None or not source.waits:
+        return
+    give_up = time.monotonic() + seconds
+    while not has_arrived(run, step, is_last_look=time.monotonic() >= give_up):
+        time.sleep(max(0, min(give_up - time.monotonic(), _SECONDS_BETWEEN_LOOKS)))
 
 
-def notices_folder(run_folder: str) -> str:
-    """Holds a sentence for each step that is waiting now."""
-    return f"{run_folder}/waiting"
-
-
-def _notice(run: Run, step: Step) -> str:
-    return f"{notices_folder(run.folder)}/{step.key}"
-
-
-def _awaited(work: Work, is_last_look: bool) -> str | None:
-    source = file_source(work.processor)
-    if source is None or work.run.start.options.replay:
+def _awaited(run: Run, step: Step, is_last_look: bool) -> str | None:
+    source = file_source(step.resolve_tokens(Tokens(run.start.dates, reveal)))
+    if source is None or run.start.options.replay:
         return None
     try:
-        with source.system.open(work.run.environment) as files:
+        with source.system.open(run.environment) as files:
             listing = list_files(files, source)
     except Transient as error:
         path = source.system.marker_for(source.path) or source.system.locate(source.path)

@@ -7,11 +7,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
-import msgspec
-
 from airflow_rcf.connectors.files import Files
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.definition.file_sources import FileSource, file_source, watched_steps
+from airflow_rcf.runs.history import seen_deliveries
 from airflow_rcf.settings.errors import Transient
 from airflow_rcf.settings.secrets import redact, reveal
 from airflow_rcf.settings.tokens import Tokens
@@ -36,12 +35,13 @@ class Delivery:
 
 class FileWatcher:
     def __init__(self, dataflow: Dataflow, store: Store, today: date) -> None:
-        self._dataflow, self._store, self._today = dataflow, store, today
-        self._key = f"history/{dataflow.id}/deliveries.json"
-        # The first look's date is kept, since what was due before it may have been loaded in some other way.
-        if (stored := store.read(self._key)) is None:
-            store.write(self._key, stored := msgspec.json.encode({today: []}))
-        self._seen = msgspec.json.decode(stored, type=dict[date, frozenset[str]])
+        self._dataflow, self._today = dataflow, today
+        self._file = seen_deliveries(store, dataflow.id)
+        self._seen = self._file.read_json(dict[date, frozenset[str]]) or {}
+        if not self._seen:
+            # The first look's date is kept, since what was due before it may have been loaded in some other way.
+            self._seen[today] = frozenset()
+            self._file.write_json(self._seen)
 
     def new_deliveries(self) -> list[Delivery]:
         """Those with a file that no earlier one had, oldest first."""
@@ -54,7 +54,7 @@ class FileWatcher:
 
     def remember(self, delivery: Delivery) -> None:
         self._seen[delivery.file_date] = self._seen.get(delivery.file_date, frozenset()) | delivery.files
-        self._store.write(self._key, msgspec.json.encode(dict(sorted(self._seen.items())[-_DATES_REMEMBERED:])))
+        self._file.write_json(dict(sorted(self._seen.items())[-_DATES_REMEMBERED:]))
 
     def _deliveries(self) -> Iterator[Delivery]:
         environment = self._dataflow.environment()
@@ -64,11 +64,13 @@ class FileWatcher:
                 listings = []
                 for at, source in enumerate(sources):
                     # One login serves every day, since a custodian's server may count them.
-                    if (key := (at, source.system.root_path)) not in opened:
+                    key = at, source.system.root_path
+                    if key not in opened:
                         opened[key] = stack.enter_context(source.system.open(environment))
                     listings.append(list_files(opened[key], source))
                 is_late = day < self._today
-                if not (awaited := _awaited(sources, listings)):
+                awaited = _awaited(sources, listings)
+                if not awaited:
                     entries = (entry for one in listings for entry in (*one.data, *one.markers))
                     facts = (f"{entry.path}|{entry.modified.timestamp()}|{entry.size}" for entry in entries)
                     yield Delivery(day, is_late, frozenset(map(_checksum, facts)))
@@ -77,10 +79,14 @@ class FileWatcher:
 
     def _days(self) -> Iterator[tuple[date, list[FileSource]]]:
         """Today, then each earlier day whose files all have names that cannot be today's."""
-        yield self._today, (sources := self._sources(self._today))
-        looked_for = [todays := _patterns(sources)]
+        sources = self._sources(self._today)
+        yield self._today, sources
+        todays = _patterns(sources)
+        looked_for = [todays]
         for back in range(1, min(_DAYS_LOOKED_BACK, (self._today - min(self._seen)).days) + 1):
-            patterns = _patterns(sources := self._sources(day := self._today - timedelta(back)))
+            day = self._today - timedelta(back)
+            sources = self._sources(day)
+            patterns = _patterns(sources)
             if patterns not in looked_for and not set(patterns) & set(todays):
                 looked_for.append(patterns)
                 yield day, sources
@@ -99,7 +105,7 @@ def _patterns(sources: Iterable[FileSource]) -> list[tuple[int, str]]:
 
 
 def _awaited(sources: Sequence[FileSource], listings: Sequence[Listing]) -> str | None:
-    """Nothing, once all that a run needs is there and has settled."""
+    """Nothing, once all that a run needs is there and has stopped changing."""
     for source, listing in zip(sources, listings, strict=True):
         if listing.awaited and not listing.is_optional:
             return listing.awaited

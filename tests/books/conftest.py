@@ -17,8 +17,8 @@ def environment(tenant, tmp_path):
 
 
 @pytest.fixture
-def lusid(site):
-    with closing(open_book(site)) as book:
+def lusid(environment):
+    with closing(open_book(environment)) as book:
         yield book
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from airflow_rcf.books.book import MESSAGE
+from airflow_rcf.books.model import MESSAGE
 from airflow_rcf.expressions.numbers import NUMBER
 
 ONE, TWO, THREE, PRIVATE = (f"LUID_0000000{n}" for n in range(1, 5))

@@ -55,10 +55,10 @@ def test_a_wrong_password_is_tried_once(tenant):
     assert "could not sign in" in message
 
 
-def test_a_token_is_refreshed_and_then_asked_for_again(site, tenant, monkeypatch):
+def test_a_token_is_refreshed_and_then_asked_for_again(environment, tenant, monkeypatch):
     monkeypatch.setenv(VARIABLE, tenant.connection(**oauth(tenant)))
     tenant.faults.append(Fault("POST /oauth", 429))
-    with closing(open_book(site)) as book:
+    with closing(open_book(environment)) as book:
         for lapsed in ([], [], [tenant.tokens], [tenant.tokens, tenant.refresh_tokens]):
             for tokens in lapsed:
                 tokens.clear()
@@ -67,25 +67,25 @@ def test_a_token_is_refreshed_and_then_asked_for_again(site, tenant, monkeypatch
     assert redact("access-token-3 refresh-token-3 client-secret") == "*** *** ***"
 
 
-def test_a_token_is_renewed_before_it_expires(site, tenant, monkeypatch):
+def test_a_token_is_renewed_before_it_expires(environment, tenant, monkeypatch):
     monkeypatch.setenv(VARIABLE, tenant.connection(**oauth(tenant)))
     tenant.token_life = 0
-    with closing(open_book(site)) as book:
+    with closing(open_book(environment)) as book:
         book.portfolios("Acme")
     assert tenant.grants == ["password", "refresh_token"]
 
 
 def test_retry_after_is_obeyed(lusid, tenant, monkeypatch):
-    tenant.faults += [Fault("GET", 429, retry_after=7), Fault("GET", 429), Fault("GET", 502)]
+    tenant.faults += [Fault("GET", 429, retry_after=7), Fault("GET", 429), Fault("GET", 503, retry_after=3)]
     monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": (waits := []).append}))
     assert len(lusid.portfolios("Acme")) == 3
-    assert [round(wait) for wait in waits] == [7, 0, 0]
+    assert [round(wait) for wait in waits] == [7, 0, 3]
 
 
-def test_a_call_that_hangs_times_out(site, tenant, monkeypatch):
+def test_a_call_that_hangs_times_out(environment, tenant, monkeypatch):
     monkeypatch.setenv(VARIABLE, tenant.connection(timeout=0.2, attempts=2))
     tenant.faults.append(Fault("GET", 200, times=2, delay=5))
-    with closing(open_book(site)) as book, pytest.raises(Transient, match="ReadTimeout"):
+    with closing(open_book(environment)) as book, pytest.raises(Transient, match="ReadTimeout"):
         book.portfolios("Acme")
 
 

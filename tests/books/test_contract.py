@@ -25,7 +25,7 @@ from books.examples import (
     verdicts,
 )
 
-from airflow_rcf.books.book import BUNDLE, Field, Property, TypeDefinition
+from airflow_rcf.books.model import BUNDLE, Field, Property, TypeDefinition
 from airflow_rcf.expressions.dates import Cut
 
 EXACT = Decimal("12345678901234567890.123456789012345678")

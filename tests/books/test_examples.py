@@ -14,7 +14,7 @@ from fake_tenant.signing_in import oauth
 from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.connectors.environment import Environment
-from airflow_rcf.flows.run import Options
+from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run

@@ -25,7 +25,7 @@ from harness import (
     write,
 )
 
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.in_process import run_all
 

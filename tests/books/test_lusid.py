@@ -9,8 +9,8 @@ from fake_tenant import Fault
 from fake_tenant.entities import define_task
 from fake_tenant.instruments import define
 
-from airflow_rcf.books.book import BUNDLE, FROM, UNTIL, Property
 from airflow_rcf.books.lusid.sending import Remark, Reply
+from airflow_rcf.books.model import BUNDLE, FROM, UNTIL, Property
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.settings.errors import Stop, Transient
 
@@ -144,10 +144,10 @@ def test_the_tenant_s_definition_decides_how_a_property_is_sent(lusid, tenant):
         list(lusid.upsert_portfolio_properties(given, [Property("Portfolio/default/X")]))
 
 
-def test_a_connection_can_forbid_creating_definitions(site, tenant, monkeypatch):
+def test_a_connection_can_forbid_creating_definitions(environment, tenant, monkeypatch):
     monkeypatch.setenv("AIRFLOW_CONN_LUSID_DEFAULT", tenant.connection(create_definitions=False))
     lots = [rows(lot(ONE, 1, **{STRATEGY: "Long"}))]
-    with closing(open_book(site)) as book:
+    with closing(open_book(environment)) as book:
         with pytest.raises(Stop, match="no definition of the property Transaction/Acme/Strategy"):
             list(book.write_holdings("Set", lots, [STRATEGY], []))
         define(tenant, STRATEGY)

@@ -5,7 +5,7 @@ import pytest
 from books.examples import PRIVATE, booked, rows, trade, verdicts
 from harness import pipeline, processor, read
 
-from airflow_rcf.books.book import BUNDLE, Property
+from airflow_rcf.books.model import BUNDLE, Property
 from airflow_rcf.books.rows import in_larger_batches
 
 

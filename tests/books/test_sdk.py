@@ -142,7 +142,7 @@ def drive_luminesce(api, model):
     queries.cancel_query(id)
 
 
-def test_the_sdk_can_make_every_call_that_the_fake_tenant_serves(site, tenant):
+def test_the_sdk_can_make_every_call_that_the_fake_tenant_serves(environment, tenant):
     account = {"base_url": tenant.url, **ACCOUNT, **oauth(tenant)}
     factory = sdk.SyncApiClientFactory(os.devnull, {f"FBN_{key.upper()}": value for key, value in account.items()})
     tenant.token_life = 0

@@ -18,8 +18,8 @@ from airflow_rcf.settings.errors import DefinitionError, Stop, Transient
 
 
 @pytest.fixture
-def files(site):
-    with Drive().open(site) as files:
+def files(environment):
+    with Drive().open(environment) as files:
         yield files
 
 
@@ -86,8 +86,8 @@ def prices(tenant):
     )
 
 
-def query(site, sql, timeout=600, **parameters):
-    with Luminesce(query=sql, query_timeout=timeout).connect(site) as run:
+def query(environment, sql, timeout=600, **parameters):
+    with Luminesce(query=sql, query_timeout=timeout).connect(environment) as run:
         return [row for frame in run(Statement(sql, parameters)) for row in frame.rows()]
 
 
@@ -105,43 +105,45 @@ def test_a_query_takes_its_parameters_from_records(desk, tenant, prices):
     assert exported(tenant) == [{"name": "O'Neil", "price": "1.10", "day": "2026-03-02"}]
 
 
-def test_every_page_of_a_result_is_read(site, prices, monkeypatch):
+def test_every_page_of_a_result_is_read(environment, prices, monkeypatch):
     monkeypatch.setattr("airflow_rcf.connectors.luminesce._PAGE", 2)
-    assert query(site, "SELECT * FROM prices") == [("O'Neil", "1.10"), ("007", None), ('a,\n"b"', "3")]
-    assert query(site, "SELECT * FROM prices WHERE 0") == []
+    assert query(environment, "SELECT * FROM prices") == [("O'Neil", "1.10"), ("007", None), ('a,\n"b"', "3")]
+    assert query(environment, "SELECT * FROM prices WHERE 0") == []
 
 
-def test_parameters_stay_values(site):
+def test_parameters_stay_values(environment):
     values = {"less": -1, "exact": Decimal("1E+2"), "yes": True, "none": None, "day": date(2025, 3, 10)}
-    assert query(site, "SELECT 1-@less, @exact, @yes, @none, @day", **values) == [("2", "100", "1", None, "2025-03-10")]
+    assert query(environment, "SELECT 1-@less, @exact, @yes, @none, @day", **values) == [
+        ("2", "100", "1", None, "2025-03-10")
+    ]
     with pytest.raises(Stop, match="line break"):
-        query(site, "SELECT @text", text="a\nenduse")
+        query(environment, "SELECT @text", text="a\nenduse")
 
 
-def test_a_failed_query_stops_and_a_slow_one_is_cancelled(site, tenant):
+def test_a_failed_query_stops_and_a_slow_one_is_cancelled(environment, tenant):
     with pytest.raises(Transient, match="took over 1 s"):
-        query(site, "SELECT * FROM slow", timeout=1)
+        query(environment, "SELECT * FROM slow", timeout=1)
     assert tenant.executions == {}
     with pytest.raises(Stop, match="no such table: absent"):
-        query(site, "SELECT * FROM absent")
+        query(environment, "SELECT * FROM absent")
 
 
-def test_a_view_makes_a_value_map(site, tenant, prices):
-    assert read_view_map(site, "prices", "name", "price") == {"O'Neil": "1.10", "007": "", 'a,\n"b"': "3"}
+def test_a_view_makes_a_value_map(environment, tenant, prices):
+    assert read_view_map(environment, "prices", "name", "price") == {"O'Neil": "1.10", "007": "", 'a,\n"b"': "3"}
     tenant.database.execute("INSERT INTO prices VALUES ('007', '2')")
     with pytest.raises(Stop, match='more than one "price" for "007"'):
-        read_view_map(site, "prices", "name", "price")
+        read_view_map(environment, "prices", "name", "price")
     with pytest.raises(Stop, match="cannot be a Luminesce view"):
-        read_view_map(site, "prices; SELECT 1", "name", "price")
+        read_view_map(environment, "prices; SELECT 1", "name", "price")
 
 
 def test_a_local_book_s_view_is_a_file(tmp_path):
-    site = Environment(tmp_path, local=tmp_path)
+    environment = Environment(tmp_path, local=tmp_path)
     with pytest.raises(Stop, match=r"needs .*views/Codes.csv"):
-        read_view_map(site, "Codes", "In", "Out")
+        read_view_map(environment, "Codes", "In", "Out")
     (tmp_path / "views").mkdir()
     (tmp_path / "views/Codes.csv").write_text("In,Out\n01,NA\n")
-    assert read_view_map(site, "Codes", "In", "Out") == {"01": "NA"}
+    assert read_view_map(environment, "Codes", "In", "Out") == {"01": "NA"}
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def environment(tmp_path):
 
 
 @pytest.fixture
-def fetch(site, tmp_path_factory):
+def fetch(environment, tmp_path_factory):
     """Asks a connector as Ingest does, and gives its `files` by name, its `rows` and its `notes`."""
     shelf, copy = tmp_path_factory.mktemp("shelf"), tmp_path_factory.mktemp("copy") / "payload"
 
@@ -33,11 +33,11 @@ def fetch(site, tmp_path_factory):
     def kept():
         return ((file.name, file) for file in sorted(shelf.iterdir()))
 
-    def fetch(kind, path="", upstream=None, errand=None, **settings):
+    def fetch(kind, path="", input_records=None, request=None, **settings):
         got = SimpleNamespace(files={}, rows=[], notes=[], columns=[])
-        upstream = upstream and [Fields(pl.DataFrame(upstream, dict.fromkeys(upstream, pl.String)))]
+        input_records = input_records and [Fields(pl.DataFrame(input_records, dict.fromkeys(input_records, pl.String)))]
         asked = ReadRequest(
-            path, site, DATES, got.notes.append, upstream, **{"keep": keep, "kept": kept} | (errand or {})
+            path, environment, DATES, got.notes.append, input_records, **{"keep": keep, "kept": kept} | (request or {})
         )
         for payload in CONNECTORS.find(kind).of(settings, Tokens(DATES, reveal)).payloads(asked):
             if payload.save:

@@ -19,7 +19,7 @@ def drain(activemq, fetch):
 
 @pytest.fixture
 def waiting(drain):
-    return lambda queue: drain(queue, errand=NEW_RUN | {"is_dry": True}, idleSeconds=30)
+    return lambda queue: drain(queue, request=NEW_RUN | {"is_dry": True}, idleSeconds=30)
 
 
 def test_a_dry_run_takes_nothing_and_a_retry_sees_what_was_taken(activemq, drain, waiting):
@@ -37,7 +37,7 @@ def test_what_cannot_be_kept_is_not_acknowledged(activemq, drain):
 
     queue = activemq.new_queue(BODIES)
     with pytest.raises(Transient, match="disk is full"):
-        drain(queue, errand={"keep": keep})
+        drain(queue, request={"keep": keep})
     assert drain(queue) == BODIES
 
 

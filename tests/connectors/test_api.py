@@ -109,15 +109,25 @@ def test_busy_answers_are_retried_with_back_off(http_api, get, monkeypatch):
     monkeypatch.setattr("time.sleep", (pauses := []).append)
     answers = iter([(500, {}, {}), (429, {}, {"Retry-After": 7}), (503, {}, {}), {"data": [1]}])
     http_api.answer = lambda request: next(answers, (502, {}, {}))
-    assert (items(get(retrySeconds=1)), pauses) == ([1], [1, 7, 4])
+    assert items(get(retrySeconds=1)) == [1]
+    assert [int(pause) for pause in pauses] == [1, 7, 4]
     with pytest.raises(Transient, match=r"502 Bad Gateway. It was tried 5 times"):
         get()
+
+
+def test_retry_after_may_be_a_date_and_a_long_one_is_left_to_airflow(http_api, get, monkeypatch):
+    monkeypatch.setattr("time.sleep", (pauses := []).append)
+    answers = iter([(429, {}, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), (429, {}, {"Retry-After": 3600})])
+    http_api.answer = lambda request: next(answers)
+    with pytest.raises(Transient, match=r"429 Too Many Requests. It was tried 2 times"):
+        get(retrySeconds=1)
+    assert pauses == [0]
 
 
 def test_each_boundary_value_makes_one_call(http_api, get):
     http_api.answer = lambda request: {"data": [request.query["account"]]}
     got = get(
-        upstream={"Id": ["b", "a&x=1", None, "b"]},
+        input_records={"Id": ["b", "a&x=1", None, "b"]},
         boundaryField="Id",
         inputDerivedQueryParams=[{"paramName": "account", "sourceField": "id"}],
     )

@@ -118,7 +118,7 @@ def test_a_queue_loses_and_repeats_nothing(activemq, through_dag, fetch):
     with activemq.flaky(PART_WAY) as relay:
         ran = through_dag(source("ActiveMQ", relay, queue, parserType="Json", idleSeconds=2), write())
     assert (ran.tries, ran.rows) == ([2, 1], ROWS)
-    assert fetch("ActiveMQ", queue, connectionId=activemq.id, errand={"is_dry": True}).files == {}
+    assert fetch("ActiveMQ", queue, connectionId=activemq.id, request={"is_dry": True}).files == {}
 
 
 def test_a_cut_transfer_deletes_nothing_early_and_sends_nothing_twice(sftp, through_dag, desk, monkeypatch):

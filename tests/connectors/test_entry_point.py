@@ -7,8 +7,7 @@ from pathlib import Path
 from harness import pipeline, processor, read, write
 
 PACKAGE = """
-from airflow_rcf.flows.rows import RowProcessor
-from airflow_rcf.settings.keys import setting
+from airflow_rcf.sdk import FieldUse, RowProcessor, setting
 
 
 class Stamp(RowProcessor):
@@ -16,17 +15,17 @@ class Stamp(RowProcessor):
 
     desk_name: str = setting("The desk.")
 
-    def may_write(self):
-        return ["Desk"]
+    def field_use(self):
+        return FieldUse(reads=[], writes=["Desk"])
 
-    def apply(self, records, work):
+    def apply(self, records, ctx):
         records["Desk"] = records.constant(self.desk_name)
         return records
 """
 
 
 def test_another_package_adds_a_processor(desk, tmp_path):
-    (info := tmp_path / "site/stamping-1.dist-info").mkdir(parents=True)
+    (info := tmp_path / "environment/stamping-1.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Name: stamping\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[airflow_rcf.processors]\nStamp = stamping:Stamp\n")
     (info.parent / "stamping.py").write_text(PACKAGE)

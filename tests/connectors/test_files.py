@@ -13,7 +13,7 @@ from airflow_rcf.settings.errors import DefinitionError, Stop, Transient
 
 
 @pytest.fixture(params=["Local", "Sftp", "S3"])
-def store(request, tmp_path, site, fetch):
+def store(request, tmp_path, environment, fetch):
     settings = {"rootPath": str(tmp_path / "root"), "settleSeconds": 0}
     if request.param != "Local":
         server = request.getfixturevalue(request.param.lower())
@@ -21,7 +21,7 @@ def store(request, tmp_path, site, fetch):
     if request.param == "S3":
         settings["rootPath"] = f"s3://{server.new_bucket()}/root"
     system = CONNECTORS.find(request.param).of(settings)
-    with system.open(site) as files:
+    with system.open(environment) as files:
 
         def put(contents):
             for path, content in contents.items():
@@ -86,10 +86,10 @@ def test_a_link_cannot_lead_out_of_a_local_root(tmp_path, fetch):
         fetch("Local", "a.csv", rootPath="root", settleSeconds=0)
 
 
-def test_deleting_a_link_spares_its_file(tmp_path, site):
+def test_deleting_a_link_spares_its_file(tmp_path, environment):
     (tmp_path / "archived.csv").write_text("x")
     (tmp_path / "latest.csv").symlink_to(tmp_path / "archived.csv")
-    with CONNECTORS.find("Local").of({}).open(site) as files:
+    with CONNECTORS.find("Local").of({}).open(environment) as files:
         files.delete("latest.csv")
     assert [file.name for file in tmp_path.glob("*.csv")] == ["archived.csv"]
 

@@ -48,12 +48,12 @@ def test_the_dates_are_bound_and_strings_and_comments_are_left_alone(ask):
 @pytest.mark.parametrize("options", [{}, {"batchSize": 2}, {"batchSize": 1, "distinct": False}])
 def test_batches_do_not_change_the_rows(ask, test, options):
     query = f"SELECT n FROM generate_series(1, 9) n WHERE n {test}"
-    got = ask(query, upstream={"Id": ["1", "2", None, "3", "1"]}, dynamicParameters=[IDS[0] | options])
+    got = ask(query, input_records={"Id": ["1", "2", None, "3", "1"]}, dynamicParameters=[IDS[0] | options])
     assert [row["n"] for row in got.rows] == ["1", "2", "3"]
 
 
 def test_empty_input_skips_or_stops(ask):
-    run = partial(ask, "SELECT 1 WHERE 1 = ANY(@ids)", upstream={"Id": [None]}, dynamicParameters=IDS)
+    run = partial(ask, "SELECT 1 WHERE 1 = ANY(@ids)", input_records={"Id": [None]}, dynamicParameters=IDS)
     assert 'no record has a value in "Id"' in run().notes[0]
     with pytest.raises(Stop, match="was not run"):
         run(onEmptyInput="Error")

@@ -18,15 +18,15 @@ def test_a_pattern_sees_past_a_thousand_keys(s3, fetch):
     assert fetch("S3", "in/*.csv", bucket=bucket, connectionId=s3.id).files == {f"s3://{bucket}/in/last.csv": b"x"}
 
 
-def test_a_missing_bucket_is_named(s3, site, tmp_path):
+def test_a_missing_bucket_is_named(s3, environment, tmp_path):
     system = S3.of({"connectionId": s3.id, "bucket": "absent"})
     with pytest.raises(Stop, match=r'"test_s3".*NoSuchBucket'):
-        system.probe(site)
+        system.probe(environment)
     (tmp_path / "a").touch()
-    with system.open(site) as files, pytest.raises(Stop, match=r"write s3://absent/a: NoSuchBucket"):
+    with system.open(environment) as files, pytest.raises(Stop, match=r"write s3://absent/a: NoSuchBucket"):
         files.upload(tmp_path / "a", system.locate("a"))
 
 
-def test_a_missing_connection_does_not_fall_back_on_the_machine(site):
+def test_a_missing_connection_does_not_fall_back_on_the_machine(environment):
     with pytest.raises(Stop, match='no Airflow connection "absent"'):
-        S3.of({"connectionId": "absent"}).probe(site)
+        S3.of({"connectionId": "absent"}).probe(environment)

@@ -20,7 +20,7 @@ def test_many_files_and_a_link_come_over_one_line(sftp, fetch, tmp_path):
     assert (len(got.files), got.files[f"{tmp_path}/link.csv"], relay.lines) == (21, b"11", 1)
 
 
-def test_each_login_fault_names_the_connection_and_what_to_mend(sftp, site, tmp_path):
+def test_each_login_fault_names_the_connection_and_what_to_mend(sftp, environment, tmp_path):
     stranger = make_key(tmp_path / "key")
     for changes, error, advice in [
         ({"extra": {"host_key": None}}, Stop, "does not know the host key"),
@@ -32,7 +32,7 @@ def test_each_login_fault_names_the_connection_and_what_to_mend(sftp, site, tmp_
         ({"port": free_port()}, Transient, "host and port"),
     ]:
         with sftp.variant("custodian", **changes), pytest.raises(error, match=f'"custodian".*{advice}'):
-            Sftp.of({"connectionId": "custodian"}).probe(site)
+            Sftp.of({"connectionId": "custodian"}).probe(environment)
 
 
 def test_a_missing_folder_is_named(sftp, fetch, tmp_path):
@@ -40,31 +40,31 @@ def test_a_missing_folder_is_named(sftp, fetch, tmp_path):
         fetch("Sftp", f"{tmp_path}/out/*.csv", connectionId=sftp.id)
 
 
-def test_a_cut_upload_leaves_the_old_file(sftp, site, tmp_path):
+def test_a_cut_upload_leaves_the_old_file(sftp, environment, tmp_path):
     (tmp_path / "new").write_bytes(LARGE)
     (tmp_path / "a.csv").write_bytes(b"old")
     with (
         sftp.flaky(200_000) as relay,
-        Sftp.of({"connectionId": relay.id}).open(site) as files,
+        Sftp.of({"connectionId": relay.id}).open(environment) as files,
         pytest.raises(Transient, match="could not write"),
     ):
         files.upload(tmp_path / "new", f"{tmp_path}/a.csv")
     assert (tmp_path / "a.csv").read_bytes() == b"old"
 
 
-def test_a_server_without_posix_rename_still_replaces(site, tmp_path):
-    with sftp_server("plain", "-P posix-rename"), Sftp.of({"connectionId": "plain"}).open(site) as files:
+def test_a_server_without_posix_rename_still_replaces(environment, tmp_path):
+    with sftp_server("plain", "-P posix-rename"), Sftp.of({"connectionId": "plain"}).open(environment) as files:
         for content in (b"one", b"two"):
             (tmp_path / "new").write_bytes(content)
             files.upload(tmp_path / "new", f"{tmp_path}/out/a.csv")
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == {"a.csv": b"two"}
 
 
-def test_a_read_only_account_is_not_retried(site, tmp_path):
+def test_a_read_only_account_is_not_retried(environment, tmp_path):
     (tmp_path / "new").touch()
     with (
         sftp_server("reader", "-R"),
-        Sftp.of({"connectionId": "reader"}).open(site) as files,
+        Sftp.of({"connectionId": "reader"}).open(environment) as files,
         pytest.raises(Stop, match='"reader" may not write'),
     ):
         files.upload(tmp_path / "new", f"{tmp_path}/a.csv")

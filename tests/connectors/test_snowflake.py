@@ -23,7 +23,7 @@ def test_values_come_exactly(ask):
 def test_a_list_is_bound(ask, test, found):
     got = ask(
         f"SELECT column1 id FROM (VALUES ('a'), ('b'), ('it''s')) WHERE column1 {test} ORDER BY 1",
-        upstream={"Id": ["a", "it's", "') OR ('1' = '1"]},
+        input_records={"Id": ["a", "it's", "') OR ('1' = '1"]},
         dynamicParameters=[{"paramName": "ids", "sourceField": "Id"}],
     )
     assert [row["ID"] for row in got.rows] == found

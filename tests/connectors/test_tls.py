@@ -28,11 +28,11 @@ def self_signed(path):
 
 
 @pytest.mark.parametrize("client", ["Api", "Lusid"])
-def test_a_certificate_is_refused_until_it_is_trusted(client, site, fetch, tmp_path, monkeypatch):
+def test_a_certificate_is_refused_until_it_is_trusted(client, environment, fetch, tmp_path, monkeypatch):
     def call():
         if client == "Api":
             return fetch("Api", PATH, connectionId="lusid_default")
-        with closing(site.tenant()) as lusid:
+        with closing(environment.tenant()) as lusid:
             return lusid.call("GET", PATH)
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

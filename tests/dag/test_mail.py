@@ -7,7 +7,7 @@ import pytest
 from fixtures._servers import free_port
 from harness import APPLE, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
 
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.notifications.dispatch import notify, notify_after_failure
 from airflow_rcf.reporting.report import read_report
 from airflow_rcf.runtime.in_process import run_all
@@ -89,7 +89,7 @@ def test_a_run_whose_tasks_were_killed_gets_its_report_and_one_mail(desk, smtp, 
     (mail,) = smtp.sent_to(me)
     assert "SinkFile-1 did not finish, and may have written some" in mail.get_content()
     assert "SinkFile-2 wrote nothing." in mail.get_content()
-    assert read_report(run.store, run.folder).counts["pending"] == 1
+    assert read_report(run.folder).counts["pending"] == 1
 
 
 @pytest.mark.parametrize(("is_killed", "mails"), [(True, 2), (False, 1)])

@@ -12,7 +12,7 @@ from fixtures.smtp import smtp_server
 from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
 
 from airflow_rcf.cli import main
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.notifications.dispatch import notify, send_notification_steps
 from airflow_rcf.processors.notification import Notification
 from airflow_rcf.reporting.report import write_report

@@ -100,7 +100,7 @@ def test_a_sensor_gives_up_at_its_timeout(desk, dags_of):
     source = {"type": "Drive", "path": "/in.csv", "fileAvailabilityMarker": "ready"}
     copy = processor("Transfer", source=source, destination={"type": "Drive", "path": "/out/"})
     definition, now = pipeline(copy, waitMinutes=30), datetime.now(UTC)
-    run_id = desk.start(definition, run_date=str(now.date())).folder.rpartition("/")[2]
+    run_id = desk.start(definition, run_date=str(now.date())).folder.name
     sensor = dags_of(definition)["feed"].task_dict["load.Transfer-1.wait"]
 
     def look(minutes_waited):
@@ -124,7 +124,7 @@ def test_a_run_keeps_its_settings_and_stops_if_its_graph_is_edited(desk, dags_of
     (desk.folder / "flows").mkdir()
     (desk.folder / "flows/in.csv").write_text(ROWS)
     local = {"sourceType": "Local", "settleSeconds": 0}
-    context = {"run_id": desk.start(pipeline(read("in.csv", **local), write())).folder.rpartition("/")[2]}
+    context = {"run_id": desk.start(pipeline(read("in.csv", **local), write())).folder.name}
     edited = dags_of(pipeline(read("other.csv", **local), write()))["feed"]
     assert edited.task_dict["load.Ingest-1"].execute(context)["records"] == {"default": 2}
     rewired = dags_of(pipeline(read("in.csv", **local), write(), write("/more.json")))["feed"]
@@ -138,6 +138,6 @@ def test_mended_records_are_replayed_from_the_form_as_a_spreadsheet_pastes_them(
 
     definition = pipeline(read(), find_portfolios(), find_instruments(), load_trades())
     assert run_dag(definition, trades(("T1", 5), ("T2", "seven"))).state == "failed"
-    pasted = failed_csv(desk.store, find_run(desk.store, "feed")).decode().replace(",", "\t").replace("seven", "7")
+    pasted = failed_csv(find_run(desk.store, "feed")).decode().replace(",", "\t").replace("seven", "7")
     assert run_dag(definition, replay=pasted, run_date=None).state == "success"
     assert desk.traded == {"T1": 5, "T2": 7}

@@ -28,5 +28,5 @@ def test_the_tab_needs_the_runs_and_logs_of_its_own_dag(desk, monkeypatch, name,
     monkeypatch.setenv("AIRFLOW__RCF__STORE", str(desk.book))
     desk.put({"in.csv": trades(("T1", 5))})
     run_all(run := desk.start(pipeline(read(), write())))
-    query = {"run_id": run.folder.rpartition("/")[2], "dag_id": dag_id}
+    query = {"run_id": run.folder.name, "dag_id": dag_id}
     assert TestClient(app).get(f"/feed/{name}", params=query).status_code == status

@@ -56,7 +56,7 @@ def test_spellings_that_can_mean_only_one_number(text, number):
 
 
 @pytest.mark.parametrize(
-    ("text", "spelling", "why"),
+    ("text", "decimal_style", "why"),
     [
         ("4,321", DecimalStyle.UNSTATED, "decimalSeparator"),
         ("43,2", DecimalStyle.UNSTATED, "decimalSeparator"),

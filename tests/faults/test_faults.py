@@ -13,6 +13,7 @@ from faults.feed import MONDAY, TUESDAY, LocalWorld, TenantWorld
 from faults.worker import worker
 
 from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runtime.load import load_dataflow
 
 FAULTS, SEED = int(os.environ.get("RCF_FAULTS", "12")), os.environ.get("RCF_FAULT_SEED", "0")
@@ -54,7 +55,7 @@ class Trial:
         return self.outcome(run_id)
 
     def outcome(self, run_id):
-        outcome = self.world.outcome(read_report(self.world.store, f"runs/feed/{run_id}"))
+        outcome = self.world.outcome(read_report(RunFolder(self.world.store, f"runs/feed/{run_id}")))
         # A cancel that is made twice warns, the second time, that there was nothing to cancel.
         return outcome.status, outcome.counts, [one for one in outcome.problems if one["outcome"] != "warning"]
 

@@ -11,8 +11,8 @@ from fake_tenant import Fault, instruments
 from fake_tenant.portfolios import plant
 from harness import APPLE, SEED, find_portfolios, load_holdings, pipeline, positions, processor, read, write
 
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.attempt import Attempt
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.settings.errors import Transient
 
 
@@ -39,7 +39,7 @@ def test_a_move_that_dies_after_deleting_its_sources_is_finished_by_the_retry(de
     source, destination = ({"type": "Drive", "path": path} for path in ("/from/*", "/to/"))
     run = desk.start(pipeline(processor("Transfer", source=source, destination=destination, deleteAfterTransfer=True)))
     with monkeypatch.context() as patch:
-        patch.setattr(Work, "finish", sys.exit)
+        patch.setattr(Attempt, "finish", sys.exit)
         with pytest.raises(SystemExit):
             execute_step(run, run.steps[0])
     assert ["/to/a.csv" in line for line in execute_step(run, run.steps[0]).written] == [True]

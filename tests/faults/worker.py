@@ -17,11 +17,12 @@ from itertools import count
 from pathlib import Path
 
 from airflow_rcf.connectors import lusid_client
-from airflow_rcf.flows.executor import execute_step
-from airflow_rcf.flows.run import Options
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.load import load_dataflow
-from airflow_rcf.runtime.start import resume_run, run_folder, start_run
+from airflow_rcf.runtime.start import resume_run, start_run
 from airflow_rcf.settings.calendars import Dates
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.store.local import LocalStore
@@ -35,7 +36,7 @@ _LATE_IMPORTS = (
     "httpx",
     "tenacity",
 )
-_WRITERS = ("airflow_rcf/books/", "airflow_rcf/connectors/", "airflow_rcf/store/", "airflow_rcf/flows/context")
+_WRITERS = ("airflow_rcf/books/", "airflow_rcf/connectors/", "airflow_rcf/store/", "airflow_rcf/flows/attempt")
 _HUNG_SECONDS = 180
 
 
@@ -85,7 +86,7 @@ def _carry_out(name, definition, store, run_id, day, trap, connections):
             dataflow, trap = load_dataflow(definition), _Trap(**trap)
             start_run(dataflow, store, run_id, Dates(day, day), Options())
         else:
-            run, trap = resume_run(store, run_folder("feed", run_id), definition.parent), _Trap(**trap)
+            run, trap = resume_run(RunFolder.of(store, "feed", run_id), definition.parent), _Trap(**trap)
             write_report(run) if name == "report" else execute_step(run, run.step(name))
         said = {"end": "finished"}
     except BaseException as error:

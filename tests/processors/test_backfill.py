@@ -79,4 +79,4 @@ API = {"path": "https://custodian.example/positions", "sourceType": "Api"}
 )
 def test_a_source_is_dated_only_by_what_chooses_its_records(desk, source, is_dated):
     [step] = load_dataflow(desk.define(pipeline(source))).steps
-    assert step.processor.reads_by_date == is_dated
+    assert step.processor.reads_by_date() == is_dated

@@ -27,7 +27,7 @@ MODELS = {
     "File spec": FileControlSpec,
     "Mapping file": Mapping,
     "Every load control": load_controls.LoadControl,
-    "Properties": load_controls.Property,
+    "Properties": load_controls.PropertySpec,
 }
 
 

@@ -22,7 +22,7 @@ from harness import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.runtime.persisted_flows import read_flow
 from airflow_rcf.settings.errors import Stop

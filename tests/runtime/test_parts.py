@@ -14,7 +14,10 @@ def stored(desk, *steps):
     """The columns in each step's own files."""
     desk.put({"in.csv": trades(("T1", 1), ("T2", 7))})
     run_all(run := desk.start(pipeline(read(), *steps)), fused=False)
-    keys = {step.name: [key for key in run.store.keys(run.folder_of(step)) if "/flows/" in key] for step in run.steps}
+    keys = {
+        step.name: [key for key in run.store.keys(f"{run.folder}/steps/{step.key}") if "/flows/" in key]
+        for step in run.steps
+    }
     return run, {
         name: [column for key in own for column in run.store.scan(key).collect_schema()] for name, own in keys.items()
     }
@@ -29,8 +32,8 @@ def test_each_step_adds_only_its_changes_and_the_last_sees_them_all(desk):
 def test_a_persisted_flow_needs_no_earlier_one(desk):
     run, _ = stored(desk, DOUBLE | {"outputMode": "Persist"})
     source, last = run.steps
-    (part,) = run.receipt(last).flows["default"].parts
-    run.store.remove(run.folder_of(source))
+    (part,) = run.folder.read_receipt(last.key).flows["default"].parts
+    run.store.remove(f"{run.folder}/steps/{source.key}")
     assert read_part(run.store, part, None).select("Ref", pl.col("Qty").cast(int)).rows() == [("T1", 2), ("T2", 14)]
 
 

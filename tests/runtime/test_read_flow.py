@@ -5,6 +5,7 @@ from harness import csv, pipeline, processor, read
 
 from airflow_rcf import read_flow
 from airflow_rcf.reporting.failed_records import failed_csv
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.settings.errors import Stop
 
 DOUBLE = processor(
@@ -33,7 +34,9 @@ def test_a_trial_is_not_the_latest_but_can_be_asked_for(desk, trial):
 def test_a_replay_of_a_row_limited_run_is_a_trial_too(desk):
     desk.run(FEED, csv("Qty", "1", "2"), run_date="2026-03-01")
     trial = desk.run(FEED, csv("Qty", "x", "8"), row_limit=1)
-    desk.run(FEED, replay=failed_csv(desk.store, trial.report.folder).decode("utf-8-sig").replace(",x,", ",7,"))
+    desk.run(
+        FEED, replay=failed_csv(RunFolder(desk.store, trial.report.folder)).decode("utf-8-sig").replace(",x,", ",7,")
+    )
     assert doubled() == [2, 4]
 
 

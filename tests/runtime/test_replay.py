@@ -22,6 +22,7 @@ from harness import (
 
 from airflow_rcf.cli import main
 from airflow_rcf.reporting.failed_records import failed_csv
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.settings.errors import Stop
 
 HOLDINGS = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())
@@ -29,7 +30,7 @@ TRADES = pipeline(read(), find_portfolios(), find_instruments(), load_trades(can
 
 
 def failed(desk, run):
-    return failed_csv(desk.store, run.report.folder).decode("utf-8-sig")
+    return failed_csv(RunFolder(desk.store, run.report.folder)).decode("utf-8-sig")
 
 
 def test_a_held_back_portfolio_loads_whole_for_its_own_date(desk):

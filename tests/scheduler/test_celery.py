@@ -14,7 +14,7 @@ import pytest
 from harness import SEED, find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
 from airflow_rcf.reporting.report import read_report
-from airflow_rcf.runtime.start import run_folder
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.store.s3 import S3Store
 from scripts.local_airflow import LocalAirflow, free_port, wait_for
 
@@ -120,7 +120,7 @@ def test_a_run_crosses_machines_and_a_killed_one_is_mailed_about(cluster, tmp_pa
 
     run_id = cluster.trigger("feed", run_date="2026-03-02")
     assert cluster.final_state("feed", run_id) == "success"
-    counts = read_report(store, run_folder("feed", run_id)).counts
+    counts = read_report(RunFolder.of(store, "feed", run_id)).counts
     assert (counts["loaded"], counts["failed"]) == (1, 1)
     assert list(tenant.portfolios["Fund", "GROWTH"].transactions) == ["T1"]
     assert [len(list((tmp_path / name).glob("logs/*/*/task_id=*"))) for name in WORKERS] == [3, 3]

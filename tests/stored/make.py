@@ -29,7 +29,7 @@ from harness import (
 from airflow_rcf.books.local import database
 from airflow_rcf.books.local.export import TABLES, export_table, json_lines
 from airflow_rcf.flows import run
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run

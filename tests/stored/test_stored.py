@@ -13,12 +13,13 @@ from stored.make import HERE, deliver, tables_of
 
 from airflow_rcf.books.local import database
 from airflow_rcf.cli import main
-from airflow_rcf.flows.executor import execute_step
-from airflow_rcf.flows.run import FORMAT_VERSION
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.reporting.report import read_report, write_report
+from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runs.start import FORMAT_VERSION
 from airflow_rcf.runtime.load import load_dataflow
-from airflow_rcf.runtime.start import read_start, resume_run
+from airflow_rcf.runtime.start import resume_run
 from airflow_rcf.settings.errors import Stop
 
 FINISHED, UNFINISHED = "runs/feed/finished", "runs/feed/unfinished"
@@ -39,7 +40,7 @@ def old_store(request, desk):
     """A desk with a new book, whose store has two runs of its `definition`."""
     with tarfile.open(HERE / f"store-{request.param}.tar.gz") as archive:
         archive.extractall(desk.book, filter="data")
-    desk.definition = read_start(desk.store, FINISHED).documents["feed.json"]
+    desk.definition = RunFolder(desk.store, FINISHED).read_start().documents["feed.json"]
     return desk
 
 
@@ -66,20 +67,20 @@ def test_a_book_from_a_later_release_is_refused(old_book):
 
 
 def test_a_report_is_read_shown_and_worked_out_again(old_store, capsys):
-    kept = old_store.outcome(read_report(old_store.store, FINISHED))
+    kept = old_store.outcome(read_report(RunFolder(old_store.store, FINISHED)))
     assert (kept.status, kept.counts, list(kept.failures)) == ("Completed", {"loaded": 3, "failed": 1}, [3])
     page = old_store.folder / "page.html"
     for command in (["report", "--html", str(page)], ["trace", "T2"]):
         assert main([*command, "--local", str(old_store.book)]) == 0
     assert "twenty" in page.read_text()
     assert "twenty" in capsys.readouterr().out
-    again = old_store.outcome(write_report(resume_run(old_store.store, FINISHED, old_store.folder)))
+    again = old_store.outcome(write_report(resume_run(RunFolder(old_store.store, FINISHED), old_store.folder)))
     assert (again.counts, again.problems) == (kept.counts, kept.problems)
 
 
 def test_a_run_that_was_cut_short_is_finished_from_its_stored_flows(old_store):
     deliver(old_store, [("T9", 90)])
-    run = resume_run(old_store.store, UNFINISHED, old_store.folder, old_store.book)
+    run = resume_run(RunFolder(old_store.store, UNFINISHED), old_store.folder, old_store.book)
     assert run.start.graph == load_dataflow(old_store.define(old_store.definition)).graph
     for step in run.steps[2:]:
         execute_step(run, step)
@@ -87,7 +88,7 @@ def test_a_run_that_was_cut_short_is_finished_from_its_stored_flows(old_store):
 
 
 def test_a_failed_record_is_mended_and_replayed(old_store):
-    mended = failed_csv(old_store.store, FINISHED).decode("utf-8-sig").replace(",twenty,", ",20,")
+    mended = failed_csv(RunFolder(old_store.store, FINISHED)).decode("utf-8-sig").replace(",twenty,", ",20,")
     assert old_store.run(old_store.definition, replay=mended).counts == {"loaded": 1, "skipped": 3}
     assert old_store.traded == {"T2": 20}
 
@@ -104,7 +105,7 @@ def test_a_run_from_a_later_release_is_refused(old_store):
     start = json.loads(old_store.store.read(key := f"{UNFINISHED}/start.json"))
     old_store.store.write(key, json.dumps(start | {"format": 999}).encode())
     with pytest.raises(Stop, match=r"format 999.*Upgrade"):
-        resume_run(old_store.store, UNFINISHED, old_store.folder)
+        resume_run(RunFolder(old_store.store, UNFINISHED), old_store.folder)
 
 
 def test_a_store_does_not_name_the_folder_that_it_was_made_in(old_store):

@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from harness import find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.retention import apply_retention, clean_up, schedule_cleanup
 from airflow_rcf.settings.errors import Stop
@@ -18,7 +19,7 @@ def in_days(days):
 
 
 def flows(run):
-    return {key.split("/")[4] for key in run.store.keys(run.folder) if "/flows/" in key}
+    return {key.split("/")[4] for key in run.store.keys(run.folder.key) if "/flows/" in key}
 
 
 @pytest.fixture
@@ -42,8 +43,8 @@ def test_only_flows_that_were_not_persisted_go_and_only_when_they_are_due(run):
 
 
 def test_an_old_run_that_was_taken_up_again_gets_its_time_afresh(run):
-    schedule_cleanup(run.store, run.folder, in_days(-40))
-    schedule_cleanup(run.store, "runs/feed/removed_by_hand", in_days(-40))
+    schedule_cleanup(run.folder, in_days(-40))
+    schedule_cleanup(RunFolder(run.store, "runs/feed/removed_by_hand"), in_days(-40))
     clean_up(run.store, in_days(-30))
     assert len(flows(run)) == 3
     clean_up(run.store, in_days(2))

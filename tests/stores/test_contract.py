@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 from harness import find_instruments, find_portfolios, load_trades, pipeline, read, trades
 
-from airflow_rcf.flows.executor import execute_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runtime.start import resume_run
 
 
@@ -74,7 +75,7 @@ def test_each_step_of_a_run_needs_only_the_store(desk, open_store):
     started = desk.start(pipeline(read(), find_portfolios(), find_instruments(), load_trades(), maxErrors=1))
 
     def resumed():
-        return resume_run(open_store(), started.folder, started.environment.home, desk.book)
+        return resume_run(RunFolder(open_store(), started.folder.key), started.environment.home, desk.book)
 
     for step in started.steps:
         execute_step(run := resumed(), run.step(step.key))

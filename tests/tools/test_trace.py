@@ -35,7 +35,7 @@ def trace(desk, rcf):
     return lambda what: re.sub(r"\s+", " ", rcf("trace", what, "--local", desk.book).out)
 
 
-@pytest.mark.parametrize("fuses", [True, False])
+@pytest.mark.parametrize("fused", [True, False])
 @pytest.mark.parametrize("what", ["x-b", BP, LUIDS[BP], "in.csv:3", "/in.csv:3"])
 def test_a_record_is_followed_from_its_row_to_the_book(desk, trace, fused, what):
     desk.run(TRADES, trades(("A", 1), ("B", 5, "INCOME", BP)), fused=fused)

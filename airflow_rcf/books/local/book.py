@@ -8,10 +8,11 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, TypeDefinition
+from airflow_rcf.books.book import Book
 from airflow_rcf.books.limits import UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.books.local import entities, holdings, instruments, portfolios, transactions
 from airflow_rcf.books.local.database import FILE_NAME, Session, session
+from airflow_rcf.books.model import Answer, Batches, Field, Mode, Property, TypeDefinition
 from airflow_rcf.books.rows import in_larger_batches, refuse
 from airflow_rcf.expressions.dates import Cut
 from airflow_rcf.settings.errors import Stop

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, IDENTIFIER, QUOTE_KEY, Answer, Field, Property, TypeDefinition
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import write_properties
+from airflow_rcf.books.model import FIELD, IDENTIFIER, QUOTE_KEY, Answer, Field, Property, TypeDefinition
 from airflow_rcf.books.rows import TEXT, look_up, named, refuse, repeated_identifiers, taken_identifier, with_absent
 from airflow_rcf.formats.json_text import json_object, json_value
 

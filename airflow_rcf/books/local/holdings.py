@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import INSTANT_KEY, Answer, Mode, Property
 from airflow_rcf.books.local import instruments, portfolios
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import as_object, unpack
+from airflow_rcf.books.model import INSTANT_KEY, Answer, Mode, Property
 from airflow_rcf.books.rows import refuse
 
 _HOLDING_KEY = (*INSTANT_KEY, "luid", "sub_holding_keys")

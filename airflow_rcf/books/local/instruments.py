@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, Answer, Property
 from airflow_rcf.books.limits import CURRENCY_PREFIX, LUID, UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import with_properties, write_properties
+from airflow_rcf.books.model import IDENTIFIER, Answer, Property
 from airflow_rcf.books.rows import TEXT, instrument_faults, named, refuse, with_absent
 
 _COLUMNS = dict.fromkeys(("luid", "name", "type", "currency", "simple_type", "foreign_currency"), TEXT)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Property
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import with_properties, write_properties
+from airflow_rcf.books.model import Answer, Property
 from airflow_rcf.books.rows import PORTFOLIO, refuse
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import FROM, UNTIL, Property
 from airflow_rcf.books.local.database import Session
+from airflow_rcf.books.model import FROM, UNTIL, Property
 from airflow_rcf.books.rows import TEXT, column_as_text, look_up, needs_escapes
 from airflow_rcf.expressions.dates import INSTANT
 from airflow_rcf.formats.json_text import json_value

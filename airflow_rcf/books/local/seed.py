@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, MESSAGE, Property
 from airflow_rcf.books.limits import UNIQUE_IDENTIFIER_TYPES, Code, IdentifierType, PropertyKey
 from airflow_rcf.books.local import instruments
 from airflow_rcf.books.local.database import Session, session
 from airflow_rcf.books.local.properties import write_properties
+from airflow_rcf.books.model import IDENTIFIER, MESSAGE, Property
 from airflow_rcf.books.rows import PORTFOLIO, look_up
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer, Batches, Property
 from airflow_rcf.books.local import instruments, portfolios
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import as_object, unpack
+from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer, Batches, Property
 from airflow_rcf.books.rows import TRANSACTION_COLUMNS, nothing_to_cancel, refuse
 from airflow_rcf.expressions.errors import Errors
 

@@ -6,9 +6,10 @@ from datetime import time
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Batches, Book, Field, Mode, Property, TypeDefinition
+from airflow_rcf.books.book import Book
 from airflow_rcf.books.lusid import entities, holdings, portfolios, tasks, transactions
 from airflow_rcf.books.lusid.instruments import Instruments
+from airflow_rcf.books.model import Answer, Batches, Field, Mode, Property, TypeDefinition
 from airflow_rcf.connectors.lusid_client import Tenant, route
 from airflow_rcf.expressions.dates import Cut
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, IDENTIFIER, Answer, DataType, Field, Property, TypeDefinition
 from airflow_rcf.books.lusid.bodies import If, Template
 from airflow_rcf.books.lusid.properties import as_map, defined
 from airflow_rcf.books.lusid.replies import Json
 from airflow_rcf.books.lusid.sending import Upsert
+from airflow_rcf.books.model import FIELD, IDENTIFIER, Answer, DataType, Field, Property, TypeDefinition
 from airflow_rcf.books.rows import named, refuse, repeated_identifiers
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 

@@ -7,13 +7,13 @@ from itertools import chain
 
 import polars as pl
 
-from airflow_rcf.books.book import INSTANT_KEY, Answer, Batches, Mode, Property
 from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
 from airflow_rcf.books.lusid.bodies import If, Verbatim, render
 from airflow_rcf.books.lusid.properties import as_map, defined, require_creation, values_of
 from airflow_rcf.books.lusid.replies import Json, frame
 from airflow_rcf.books.lusid.sending import Job, Reply, read_reply, refused, together
 from airflow_rcf.books.lusid.transactions import INSTRUMENT
+from airflow_rcf.books.model import INSTANT_KEY, Answer, Batches, Mode, Property
 from airflow_rcf.books.rows import TEXT, column_as_text, told, with_absent
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, encode, route
 from airflow_rcf.expressions.dates import INSTANT

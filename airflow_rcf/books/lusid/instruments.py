@@ -5,12 +5,12 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, Answer, Property
 from airflow_rcf.books.limits import CURRENCY_PREFIX, LUID, UNKNOWN_INSTRUMENT
 from airflow_rcf.books.lusid.bodies import If, Template, Verbatim, positions
 from airflow_rcf.books.lusid.properties import as_map, defined, values_of
 from airflow_rcf.books.lusid.replies import Json, frame
 from airflow_rcf.books.lusid.sending import PARTIAL, Reply, Upsert, together
+from airflow_rcf.books.model import IDENTIFIER, Answer, Property
 from airflow_rcf.books.rows import (
     INSTRUMENT_COLUMNS,
     TEXT,

@@ -5,11 +5,11 @@ from functools import partial
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Property
 from airflow_rcf.books.lusid.bodies import render
 from airflow_rcf.books.lusid.properties import as_map, defined, values_of
 from airflow_rcf.books.lusid.replies import Json, frame, is_pending
 from airflow_rcf.books.lusid.sending import refused, together
+from airflow_rcf.books.model import Answer, Property
 from airflow_rcf.books.rows import told
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 

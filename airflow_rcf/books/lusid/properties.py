@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from airflow_rcf.books.book import FROM, UNTIL, Property
 from airflow_rcf.books.lusid.bodies import If
+from airflow_rcf.books.model import FROM, UNTIL, Property
 from airflow_rcf.books.rows import column_as_text
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 from airflow_rcf.settings.errors import Stop

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, MESSAGE, Answer
 from airflow_rcf.books.lusid.bodies import Template, positions, render_keyed
+from airflow_rcf.books.model import BUNDLE, MESSAGE, Answer
 from airflow_rcf.books.rows import TEXT, told
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant
 

@@ -5,11 +5,12 @@ from functools import partial
 
 import polars as pl
 
-from airflow_rcf.books.book import Answer, Field
 from airflow_rcf.books.lusid.bodies import render
 from airflow_rcf.books.lusid.entities import FIELD_TYPES, field_list
 from airflow_rcf.books.lusid.sending import refused, together
-from airflow_rcf.connectors.lusid_client import Refusal, Tenant, Unanswered, route
+from airflow_rcf.books.model import Answer, Field
+from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
+from airflow_rcf.connectors.retry import Unanswered
 from airflow_rcf.settings.errors import Stop
 
 _DEFINITION = "/workflow/api/taskdefinitions/{}/{}"
@@ -36,7 +37,7 @@ def create(tenant: Tenant, scope: str, code: str, rows: pl.DataFrame, trigger: s
                 tenant.call("POST", "/workflow/api/tasks", body.encode(), {"trigger": trigger}, can_repeat=False)
 
         try:
-            tenant.persist(attempt, (Unanswered,))
+            tenant.retries.run(attempt, retry_on=Unanswered)
         except Refusal as refusal:
             return [refused(row, refusal)]
         return [Answer("accepted", row)]

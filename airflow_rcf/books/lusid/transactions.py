@@ -9,12 +9,12 @@ from threading import Lock
 
 import polars as pl
 
-from airflow_rcf.books.book import BUNDLE, TRANSACTION_KEY, Answer, Batches, Property
 from airflow_rcf.books.limits import ID_CHARACTERS, LUID
 from airflow_rcf.books.lusid.bodies import If, Template, prepare
 from airflow_rcf.books.lusid.properties import as_map, defined, values_of
 from airflow_rcf.books.lusid.replies import Json, frame, is_pending
 from airflow_rcf.books.lusid.sending import ATOMIC, PARTIAL, Job, Reply, Upsert, refused, together
+from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer, Batches, Property
 from airflow_rcf.books.rows import TRANSACTION_COLUMNS, in_larger_batches, nothing_to_cancel, told
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 

@@ -28,15 +28,16 @@ def show(options: Namespace) -> int:
     from airflow_rcf.reporting.page import report_page
     from airflow_rcf.reporting.report import read_report
 
-    store, folder = chosen_run(options)
-    if (report := read_report(store, folder)) is None:
+    folder = chosen_run(options)
+    report = read_report(folder)
+    if report is None:
         raise Stop(f"{folder} has no report yet.")
     if options.html:
-        download = f"data:text/csv;base64,{b64encode(failed_csv(store, folder)).decode()}"
-        options.html.write_text(report_page(report, store, options.search, download), encoding="utf-8")
+        download = f"data:text/csv;base64,{b64encode(failed_csv(folder)).decode()}"
+        options.html.write_text(report_page(report, folder.store, options.search, download), encoding="utf-8")
         say(f"Wrote {options.html}.")
     elif options.json:
-        print_json(report, store)
+        print_json(report, folder.store)
     else:
-        print_full_report(report, store, options.search)
+        print_full_report(report, folder.store, options.search)
     return 0

@@ -56,8 +56,8 @@ def _mended(path: Path | None) -> str | None:
 
 def run(options: Namespace) -> int:
     from airflow_rcf.cli.reporting import print_json, print_report
-    from airflow_rcf.flows.run import Options
     from airflow_rcf.notifications.dispatch import send_notification_steps
+    from airflow_rcf.runs.start import Options
     from airflow_rcf.runtime.in_process import run_all
     from airflow_rcf.runtime.load import load_dataflow
     from airflow_rcf.runtime.retention import apply_retention

@@ -21,9 +21,9 @@ def trace(options: Namespace) -> int:
     from airflow_rcf.reporting.trace.search import find_records
     from airflow_rcf.runtime.start import resume_run
 
-    store, folder = chosen_run(options)
+    folder = chosen_run(options)
     with logs_aside():
-        run = resume_run(store, folder, Path(), options.local)
+        run = resume_run(folder, Path(), options.local)
         receipts = run.receipts(run.steps)
         found = find_records(run, receipts, options.what)
         stories = [list(RecordTrace(run, receipts, id).lines()) for id in found[:_RECORDS_SHOWN]]

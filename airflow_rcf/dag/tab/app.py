@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.reporting.page import notice_page, report_page
 from airflow_rcf.reporting.report import read_report
-from airflow_rcf.runtime.start import run_folder
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.names import slug
 from airflow_rcf.store.configured import configured_store
@@ -26,28 +26,29 @@ _NEEDED = (DagAccessEntity.RUN, DagAccessEntity.TASK_LOGS)
 app = FastAPI(openapi_url=None, dependencies=[Depends(requires_access_dag("GET", entity)) for entity in _NEEDED])
 
 
-def _folder(dag_id: str, run_id: str) -> str:
+def _folder(dag_id: str, run_id: str) -> RunFolder:
     # The ids "a.b" and "a_b" would share a folder, and permission for one is not permission for the other.
     if slug(dag_id) != dag_id:
         raise HTTPException(404, "This is not the DAG of a dataflow.")
-    return run_folder(dag_id, run_id)
+    return RunFolder.of(configured_store(), dag_id, run_id)
 
 
-Folder = Annotated[str, Depends(_folder)]
+Folder = Annotated[RunFolder, Depends(_folder)]
 
 
 @app.get("/{dag_id}/report")
 def show_report(folder: Folder, run_id: str, search: Annotated[str, Query(max_length=500)] = "") -> Response:
-    if (report := read_report(store := configured_store(), folder)) is None:
+    report = read_report(folder)
+    if report is None:
         return HTMLResponse(notice_page(_NO_REPORT), 404, _HEADERS)
     download = f"failed.csv?{urlencode({'run_id': run_id})}"
-    return HTMLResponse(report_page(report, store, search, download, run_id), headers=_HEADERS)
+    return HTMLResponse(report_page(report, folder.store, search, download, run_id), headers=_HEADERS)
 
 
 @app.get("/{dag_id}/failed.csv")
 def download_failed(folder: Folder) -> Response:
     headers = _HEADERS | {"Content-Disposition": "attachment"}
-    return Response(failed_csv(configured_store(), folder), media_type="text/csv", headers=headers)
+    return Response(failed_csv(folder), media_type="text/csv", headers=headers)
 
 
 @app.exception_handler(RcfError)

@@ -6,7 +6,7 @@ from decimal import Context, Decimal
 from functools import reduce
 
 from airflow_rcf.formats.contract import FAULT
-from airflow_rcf.formats.swift.messages import Damaged, Message, Record, Records, Tag
+from airflow_rcf.formats.swift.messages import Damaged, Message, NumberedRecords, Record, Tag
 from airflow_rcf.formats.swift.values import AMOUNT, day, joined, nearest_day, number, parts
 
 _BALANCE = rf"([CD])([0-9]{{6}})([A-Z]{{3}})({AMOUNT}|[0-9]{{1,30}})(?s:\n.*)?"
@@ -30,7 +30,7 @@ class CashStatements:
     def gaps(self) -> list[str]:
         return self._gaps + [f"the statement of account {account} lacks its last page" for account, _ in self._awaited]
 
-    def records(self, message: Message, kind: str) -> Records:
+    def records(self, message: Message, kind: str) -> NumberedRecords:
         entries: list[list[Tag]] = []
         rest, is_in_entry = [], False
         for tag in message.tags:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Record = dict[str, str | None]
-Records = Iterator[tuple[int, Record]]
+NumberedRecords = Iterator[tuple[int, Record]]
 """Each with its line."""
 
 _TAG = re.compile(r"\n(?:[ \t]+(?=:61:[0-9]{6}))?:([0-9]{2}[A-Z]?|NS):")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from airflow_rcf.formats.contract import FAULT
-from airflow_rcf.formats.swift.messages import Damaged, Record, Records
+from airflow_rcf.formats.swift.messages import Damaged, NumberedRecords, Record
 from airflow_rcf.formats.swift.sequences import Item, Sequence
 from airflow_rcf.formats.swift.values import AMOUNT, day, joined, number, parts
 
@@ -105,7 +105,7 @@ def _clients(root: Sequence, details: Record) -> list[Sequence]:
     return [party for role in ("INVE", side) for party in parties if any(i.qualifier == role for i in party.items)]
 
 
-def statement_records(root: Sequence, kind: str, delimiter: str) -> Records:
+def statement_records(root: Sequence, kind: str, delimiter: str) -> NumberedRecords:
     """A record for each holding of an MT535, or each transaction of an MT536."""
     general = _decode(root.named("GENL"))
     general.pop("Reference", None)  # The statement's own is not a transaction's.
@@ -125,11 +125,11 @@ def statement_records(root: Sequence, kind: str, delimiter: str) -> Records:
                 yield line, shared | record | shared_raw
 
 
-def _holding(holding: Sequence, delimiter: str) -> Records:
+def _holding(holding: Sequence, delimiter: str) -> NumberedRecords:
     yield holding.line, _checked([holding]) | joined(holding.raw(), delimiter)
 
 
-def _transactions(instrument: Sequence, delimiter: str) -> Records:
+def _transactions(instrument: Sequence, delimiter: str) -> NumberedRecords:
     raw = joined(instrument.raw("FIN/", without=("TRAN",)), delimiter)
     # The instrument's own balances are not the transaction's quantity.
     named = Sequence("", 0, [item for item in instrument.items if not item.tag.startswith("93")])

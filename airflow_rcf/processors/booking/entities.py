@@ -6,11 +6,10 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from airflow_rcf.books.book import FIELD, MESSAGE, Answer, Field
 from airflow_rcf.books.limits import Code
+from airflow_rcf.books.model import FIELD, MESSAGE, Answer, Field
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.file_order import file_rank
+from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
 from airflow_rcf.processors.booking.sinks import BookSink, fail_if_null
@@ -31,11 +30,11 @@ class EntitySink(BookSink):
     newer_file_amends: ClassVar[bool] = False
 
     @abstractmethod
-    def key(self, rows: pl.DataFrame, work: Work) -> Sequence[str]:
+    def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         """The columns that tell one thing from another."""
 
     @abstractmethod
-    def send(self, rows: pl.DataFrame, work: Work) -> Iterable[Answer]: ...
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]: ...
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows, with whatever each learns from the others."""
@@ -48,50 +47,51 @@ class EntitySink(BookSink):
                 self.place("property_mappings"), f'"propertyMappings" has no effect: {self.noun} take none.'
             )
 
-    def write(self, staged: Staged, work: Work) -> None:
+    def write(self, staged: Staged, ctx: SinkContext) -> None:
         if not len(staged.rows):
             return
         rows = self.completed(staged.rows.pick())
         if self.newer_file_amends:
-            rows = rows.sort(file_rank(work), descending=True, maintain_order=True)
-        rows = rows.with_columns(pl.first(ROW).over(self.key(rows, work)).alias(_FIRST))
+            rows = rows.sort(ctx.input.file_rank(), descending=True, maintain_order=True)
+        rows = rows.with_columns(pl.first(ROW).over(self.key(rows, ctx)).alias(_FIRST))
         firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
-        self._warn_of_differences(rows, firsts, work)
+        self._warn_of_differences(rows, firsts, ctx)
         members, count = rows.select(_FIRST, *ACCOUNTING), 0
-        for answer in self.send(firsts, work):
-            said = answer.rows.select(pl.selectors.by_name(_FIRST, MESSAGE, require_all=False))
+        for answer in self.send(firsts, ctx):
+            answered = answer.rows.select(pl.selectors.by_name(_FIRST, MESSAGE, require_all=False))
             # What became of the first row became of all.
             self.record_answers(
-                [Answer(answer.verdict, members.join(said, on=_FIRST) if len(firsts) < len(rows) else answer.rows)],
-                work,
+                [Answer(answer.verdict, members.join(answered, on=_FIRST) if len(firsts) < len(rows) else answer.rows)],
+                ctx,
             )
-            count += len(said) * (answer.verdict == "accepted")
-        work.wrote(f"{self.noun.capitalize()} written: {count:,}.")
+            count += len(answered) * (answer.verdict == "accepted")
+        ctx.wrote(f"{self.noun.capitalize()} written: {count:,}.")
 
     @staticmethod
-    def _warn_of_differences(rows: pl.DataFrame, firsts: pl.DataFrame, work: Work) -> None:
+    def _warn_of_differences(rows: pl.DataFrame, firsts: pl.DataFrame, ctx: SinkContext) -> None:
         content = [name for name in rows.columns if not name.startswith("rcf:")]
         others = rows.filter(pl.col(ROW) != pl.col(_FIRST)).join(firsts, on=content, how="anti", nulls_equal=True)
-        message = pl.format("It has the same key as {} and other values. That row was used.", work.places())
-        work.ledger.add(
+        message = pl.format("It has the same key as {} and other values. That row was used.", ctx.input.places())
+        ctx.ledger.add(
             "warning", others.join(firsts.select(_FIRST, message.alias(MESSAGE)), on=_FIRST), pl.col(MESSAGE)
         )
 
     def field_values(
-        self, mappings: Sequence["EntityFieldMapping"], fields: Sequence[Field], records: Records, work: Work
+        self, mappings: Sequence["EntityFieldMapping"], fields: Sequence[Field], records: Records, ctx: StepContext
     ) -> dict[str, Value]:
         """A `FIELD` column for each mapping, read as its field's type."""
         known, values = {fold(field.name): field for field in fields}, {}
         for one in mappings:
-            if (field := known.pop(fold(one.target), None)) is None:
+            field = known.pop(fold(one.target), None)
+            if field is None:
                 hint = suggest(one.target, [field.name for field in fields])
                 raise Stop(f'{one.place("target")}: these {self.noun} have no field "{one.target}".{hint}')
-            value = self.typed(one.given, field.data_type, records, work)
+            value = self.typed(one.given, field.data_type, records, ctx)
             if field.data_type == "boolean":
                 value = Value(value.data == "true", value.errors, name=value.name)
             values[FIELD + field.name] = fail_if_null(value) if field.is_required or field.is_key else value
-        for field in (field for field in known.values() if field.is_required or field.is_key):
-            raise Stop(f'{self.place()}: these {self.noun} need the field "{field.name}", which nothing is mapped to.')
+        if unmapped := [field.name for field in known.values() if field.is_required or field.is_key]:
+            raise Stop(f'{self.place()}: these {self.noun} need the field "{unmapped[0]}", which nothing is mapped to.')
         return values
 
 
@@ -135,10 +135,10 @@ def check_fields(
     check_distinct(validation, mappings, "target", "field")
     check_distinct(validation, definitions, "name", "field")
     names: Mapping[str, str] = {fold(one.name): one.name for one in definitions}
-    for one in (one for one in mappings if names and fold(one.target) not in names):
-        validation.error(
-            one.place("target"), f'No field "{one.target}" is defined.{suggest(one.target, names.values())}'
-        )
+    for one in mappings:
+        if names and fold(one.target) not in names:
+            hint = suggest(one.target, names.values())
+            validation.error(one.place("target"), f'No field "{one.target}" is defined.{hint}')
 
 
 class EntityIdentifier(Settings):

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.book import IDENTIFIER, MESSAGE, Book
 from airflow_rcf.books.limits import CURRENCY, ID_CHARACTERS, LONGEST_TEXT, LUID, currency_luids
+from airflow_rcf.books.model import IDENTIFIER, MESSAGE
+from airflow_rcf.books.reader import BookReader
 from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
 
 IDENTITY = "rcf:identity"
 _LUID, _NOTHING = pl.col("luid"), pl.lit(None, pl.String)
 
 
-def identify(rows: pl.DataFrame, scopes: Sequence[str], book: Book) -> pl.DataFrame:
+def identify(rows: pl.DataFrame, scopes: Sequence[str], book: BookReader) -> pl.DataFrame:
     """Adds to distinct rows of identifiers: an existing `luid`, an `IDENTITY` that rows of one instrument share,
     a `derived` ClientInternal for a new one that has no unique identifier, and a `MESSAGE` where all that fails.
     """

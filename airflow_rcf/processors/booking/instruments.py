@@ -5,17 +5,15 @@ from threading import Lock
 
 import polars as pl
 
-from airflow_rcf.books.book import Book
 from airflow_rcf.books.limits import CURRENCY, CURRENCY_PREFIX, UNKNOWN_INSTRUMENT, currency_luids
+from airflow_rcf.books.reader import BookReader
 
-LUID_FIELD, INSTRUMENT_SCOPES = "LUID field", "instrument scopes"
-"""What a resolver offers to the sinks after it. Scopes are joined by commas."""
 SEVERAL = "several"
 _FACTS = ("luid", "name", "type", "currency")
 
 
 class InstrumentIndex:
-    def __init__(self, book: Book, scopes: Sequence[str], type: str, property_keys: Sequence[str] = ()) -> None:
+    def __init__(self, book: BookReader, scopes: Sequence[str], type: str, property_keys: Sequence[str] = ()) -> None:
         self._book, self._scopes, self._type, self._keys = book, scopes, type, list(dict.fromkeys(property_keys))
         self._known = pl.DataFrame(schema=dict.fromkeys(("value", *_FACTS, *self._keys, SEVERAL), pl.String))
         self._lock = Lock()
@@ -24,10 +22,12 @@ class InstrumentIndex:
         """For each value: the one instrument that it matches, or in `SEVERAL` the names of those that it could be."""
         sought = values.to_frame("value")
         found = self._recall(sought)
-        if (unmatched := sought.filter(found["luid"].is_null()).drop_nulls()).is_empty():
+        unmatched = sought.filter(found["luid"].is_null()).drop_nulls()
+        if unmatched.is_empty():
             return found
         with self._lock:
-            if (new := unmatched.unique().join(self._known, on="value", how="anti")).height:
+            new = unmatched.unique().join(self._known, on="value", how="anti")
+            if new.height:
                 self._known = pl.concat([self._known, self._look_up(new)], how="diagonal")
         return self._recall(sought)
 
@@ -38,8 +38,9 @@ class InstrumentIndex:
         code = pl.col("luid").str.strip_prefix(CURRENCY_PREFIX)
         cash = new.with_columns(luid=currency_luids(self._type, new["value"])).drop_nulls()
         found = [cash.with_columns(name=code, type=pl.lit("Cash"), currency=code)]
-        for scope in self._scopes if self._type != CURRENCY else ():
-            if (new := new.join(found[-1], on="value", how="anti")).is_empty():
+        for scope in self._scopes:
+            new = new.join(found[-1], on="value", how="anti")
+            if new.is_empty() or self._type == CURRENCY:
                 break
             matches = self._book.find_instruments(scope, self._type, new["value"].sort(), self._keys)
             matches = matches.filter(pl.col("luid") != UNKNOWN_INSTRUMENT).unique(["value", "luid"]).sort("luid")

@@ -5,17 +5,16 @@ from functools import cached_property
 
 import polars as pl
 
-from airflow_rcf.books.book import Book
+from airflow_rcf.books.reader import BookReader
 from airflow_rcf.expressions.errors import complain, first_of
 from airflow_rcf.expressions.maps import positions
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import FILTERED, IS_LIVE, STATE, State
+from airflow_rcf.records.ledger import MATCHED_PORTFOLIO, UNMATCHED_PORTFOLIO
 from airflow_rcf.settings.names import FieldOrConstant
 
-SCOPE_FIELD, CODE_FIELD, EXPECTS_ALL = "portfolio scope field", "portfolio code field", "expects all portfolios"
-"""What a resolver offers to the sinks after it."""
 EXPECTED = "expected"
 """A table of the `scope` and `code` of the portfolios that a file should mention."""
 
@@ -32,7 +31,7 @@ class Directory:
     """Set where keys begin with the record's own scope."""
 
     @classmethod
-    def direct(cls, book: Book, scope: FieldOrConstant) -> "Directory":
+    def direct(cls, book: BookReader, scope: FieldOrConstant) -> "Directory":
         if scope.is_field:
             key = pl.concat_str("scope", "code", separator="/")
             return cls(book.portfolios(None).with_columns(key=key), "", scope_field=scope.text)
@@ -43,7 +42,7 @@ class Directory:
         keys = self.portfolios.with_row_index().with_columns(pl.col("key").str.strip_chars())
         return keys.filter(pl.col("key") != "").group_by("key", maintain_order=True).agg("index")
 
-    def place(self, records: Records, code: Value, work: Work, is_final: bool) -> tuple[Value, Value, Records]:
+    def place(self, records: Records, code: Value, ctx: StepContext, is_final: bool) -> tuple[Value, Value, Records]:
         """Leaves in `records` those that are, or may be, ours. Gives their scopes and codes, and the other records.
 
         With `is_final`, nothing else will claim the others, so they are skipped whatever else is wrong with them.
@@ -59,7 +58,7 @@ class Directory:
         is_unknown = key.is_empty | records.is_unreadable
         is_unmatched = at.is_null() & ~is_unknown
         others = records.where(is_unmatched | (is_unknown & ~records.frame[FILTERED]))
-        self._account(records, key, is_unmatched if is_final else None, ~is_unmatched & ~is_unknown, work)
+        self._record_matches(records, key, is_unmatched if is_final else None, ~is_unmatched & ~is_unknown, ctx)
         at = at.zip_with(~is_unknown, at.clear(1))
         if is_unmatched.any():
             records.frame, at = records.frame.filter(~is_unmatched), at.filter(~is_unmatched)
@@ -69,12 +68,12 @@ class Directory:
             rows = self._by_key["index"].list.first().gather(at)
         return Value(self.portfolios["scope"].gather(rows)), Value(self.portfolios["code"].gather(rows)), others
 
-    def screen(self, records: Records, code: Value, work: Work) -> Records:
+    def screen(self, records: Records, code: Value, ctx: StepContext) -> Records:
         """Without the records that are surely not ours."""
         key = self._key(records, code)
         is_known = ~key.is_empty & ~records.is_unreadable
         is_unmatched = positions(key.trimmed, self._by_key["key"]).is_null() & is_known
-        self._account(records, key, is_unmatched, ~is_unmatched & is_known, work)
+        self._record_matches(records, key, is_unmatched, ~is_unmatched & is_known, ctx)
         return records.where(~is_unmatched)
 
     def _key(self, records: Records, code: Value) -> Value:
@@ -84,16 +83,16 @@ class Directory:
         scope = records[self.scope_field].required()
         return Value(scope.trimmed + "/" + code.trimmed, first_of(scope.errors, code.errors), name=code.name)
 
-    def _account(
-        self, records: Records, key: Value, unmatched: pl.Series | None, matched: pl.Series, work: Work
+    def _record_matches(
+        self, records: Records, key: Value, unmatched: pl.Series | None, matched: pl.Series, ctx: StepContext
     ) -> None:
-        work.tally("ours", int(matched.sum()))
-        is_lost = records.frame[STATE] == State.REJECTED
-        if is_lost.any():
-            work.ledger.add("ours", records.frame.filter(is_lost & matched))
+        ctx.tally(MATCHED_PORTFOLIO, int(matched.sum()))
+        is_rejected = records.frame[STATE] == State.REJECTED
+        if is_rejected.any():
+            records.ledger.add(MATCHED_PORTFOLIO, records.frame.filter(is_rejected & matched))
         if unmatched is not None and unmatched.any():
-            counted = unmatched & (is_lost | records.frame.select(IS_LIVE).to_series())
+            counted = unmatched & (is_rejected | records.frame.select(IS_LIVE).to_series())
             message = complain(counted, f'{key.name} "', key.trimmed, f'" matches no portfolio{self.where}.')
             if message is not None:
-                work.ledger.add("foreign", records.frame.filter(counted), message.filter(counted))
-                work.tally("foreign", int(counted.sum()))
+                records.ledger.add(UNMATCHED_PORTFOLIO, records.frame.filter(counted), message.filter(counted))
+                ctx.tally(UNMATCHED_PORTFOLIO, int(counted.sum()))

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from airflow_rcf.books.book import DataType, Property
 from airflow_rcf.books.limits import PropertyKey
+from airflow_rcf.books.model import DataType, Property
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation

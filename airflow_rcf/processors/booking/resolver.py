@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.settings.keys import setting
 
@@ -13,8 +13,8 @@ class Resolver(Processor):
     resolved_output_flow: str | None = setting("The flow for resolved records, if `outputFlows` names none.", None)
     unresolved_output_flow: str | None = setting("The flow for the others, if `outputFlows` names none.", None)
 
-    def demands(self) -> Demands:
-        return Demands(same=tuple(self.reads()))
+    def tell_upstream(self) -> Downstream:
+        return Downstream(same=tuple(self.field_use().reads))
 
     def flow_names(self) -> Mapping[str, str | None]:
         return {"resolved": self.resolved_output_flow, "unresolved": self.unresolved_output_flow}

@@ -1,12 +1,11 @@
 """Sinks that write to the book."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
 import polars as pl
 
-from airflow_rcf.books.book import FROM, MESSAGE, UNTIL, Answer, Property
 from airflow_rcf.books.limits import (
     LONGEST_LABEL,
     LUID,
@@ -16,23 +15,25 @@ from airflow_rcf.books.limits import (
     IdentifierType,
     as_text,
 )
+from airflow_rcf.books.model import FROM, MESSAGE, UNTIL, Answer, Property
 from airflow_rcf.expressions.comparisons import is_true
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.expressions.errors import complain, errors_where, first_of, null_unless
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
-from airflow_rcf.flows.downstream import Demands
+from airflow_rcf.flows.context import SinkContext, StepContext
+from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
+from airflow_rcf.flows.upstream import Upstream
 from airflow_rcf.processors.booking.instants import cut_of, read_instants, run_instant
-from airflow_rcf.processors.booking.instruments import INSTRUMENT_SCOPES, LUID_FIELD, SEVERAL, InstrumentIndex
-from airflow_rcf.processors.booking.portfolios import CODE_FIELD, SCOPE_FIELD, Directory
+from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
+from airflow_rcf.processors.booking.portfolios import Directory
 from airflow_rcf.processors.booking.properties import PropertyMapping
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.ledger import Kind
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
-from airflow_rcf.settings.names import FieldOrConstant
+from airflow_rcf.settings.names import FieldOrConstant, fields_of
 
 _KINDS: dict[str, Kind] = {"accepted": "loaded", "refused": "failed", "pending": "pending", "warned": "warning"}
 
@@ -55,25 +56,25 @@ class BookSink(Sink):
             if one.key in keys[:at]:
                 validation.error(one.place("key"), f"The property {one.key} is mapped twice.")
 
-    def dry_write(self, staged: Staged, work: Work) -> None:
+    def dry_write(self, staged: Staged, ctx: SinkContext) -> None:
         """The book of a dry run writes nothing."""
-        self.write(staged, work)
+        self.write(staged, ctx)
 
     @property
     def properties(self) -> list[Property]:
         return [one.property for one in self.property_mappings]
 
     def instants(
-        self, given: FieldOrConstant | None, records: Records, work: Work, formats: Sequence[str] = ()
+        self, given: FieldOrConstant | None, records: Records, ctx: StepContext, formats: Sequence[str] = ()
     ) -> Value:
         """A date field as instants. With no field, the run date."""
-        cut = cut_of(self.cut_label, work)
+        cut = cut_of(self.cut_label, ctx)
         if given is None:
-            return run_instant(cut, records, work)
-        return read_instants(given, [*formats, *self.date_formats], cut, records, work)
+            return run_instant(cut, records, ctx)
+        return read_instants(given, [*formats, *self.date_formats], cut, records, ctx)
 
     def typed(
-        self, given: FieldOrConstant, data_type: str, records: Records, work: Work, formats: Sequence[str] = ()
+        self, given: FieldOrConstant, data_type: str, records: Records, ctx: StepContext, formats: Sequence[str] = ()
     ) -> Value:
         """A value as `string`, `number`, `date` or `boolean`, which is the text true or false."""
         value = records[given]
@@ -83,34 +84,28 @@ class BookSink(Sink):
                 truth.errors
             )
         if data_type == "date":
-            return self.instants(given, records, work, formats)
+            return self.instants(given, records, ctx, formats)
         return value.number if data_type == "number" else as_text(value, LONGEST_LABEL)
 
-    def property_values(self, records: Records, work: Work) -> dict[str, Value]:
+    def property_values(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         values = {}
         for one in self.property_mappings:
-            values[one.key] = value = self.typed(one.given, one.property.data_type, records, work, one.date_formats)
+            values[one.key] = value = self.typed(one.given, one.property.data_type, records, ctx, one.date_formats)
             if not one.property.is_perpetual:
-                dated = {FROM: fail_if_null(self.instants(one.effective_from, records, work, one.date_formats))}
-                dated |= (
-                    {UNTIL: self.instants(one.effective_until, records, work, one.date_formats)}
-                    if one.effective_until
-                    else {}
-                )
-                is_set = value.data.is_not_null()
-                values |= {
-                    one.key + end: replace(date, errors=errors_where(date.errors, is_set))
-                    for end, date in dated.items()
-                }
+                dates = {FROM: fail_if_null(self.instants(one.effective_from, records, ctx, one.date_formats))}
+                if one.effective_until:
+                    dates[UNTIL] = self.instants(one.effective_until, records, ctx, one.date_formats)
+                for end, date in dates.items():
+                    values[one.key + end] = replace(date, errors=errors_where(date.errors, value.data.is_not_null()))
         return values
 
     @staticmethod
-    def record_answers(answers: Iterable[Answer], work: Work) -> int:
+    def record_answers(answers: Iterable[Answer], ctx: SinkContext) -> int:
         """Enter the book's answers in the ledger. Gives how many rows it accepted."""
         accepted = 0
         for answer in answers:
             is_accepted = answer.verdict == "accepted"
-            work.ledger.add(_KINDS[answer.verdict], answer.rows, None if is_accepted else pl.col(MESSAGE))
+            ctx.ledger.add(_KINDS[answer.verdict], answer.rows, None if is_accepted else pl.col(MESSAGE))
             accepted += answer.rows.height * is_accepted
         return accepted
 
@@ -126,24 +121,26 @@ class PortfolioSink(BookSink):
     portfolio_scope: FieldOrConstant | None = setting("By default, what the PortfolioResolver found.", None)
     portfolio_code: FieldOrConstant | None = setting("By default, what the PortfolioResolver found.", None)
 
-    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
-        scope, code = (_offered(hints, name) for name in (SCOPE_FIELD, CODE_FIELD))
-        chosen = {"portfolio_scope": self.portfolio_scope or scope, "portfolio_code": self.portfolio_code or code}
-        adopted = super().adopt(hints, validation).model_copy(update=chosen)
-        if adopted.portfolio_scope is None or adopted.portfolio_code is None:
+    def bind(self, upstream: Upstream, validation: Validation) -> Self:
+        scope = self.portfolio_scope or _field(upstream.portfolio_scope_field)
+        code = self.portfolio_code or _field(upstream.portfolio_code_field)
+        if scope is None or code is None:
             why = 'needs a PortfolioResolver before it, or "portfolioScope" and "portfolioCodeSource".'
             validation.error(self.place(), f"{self.title()} {why}")
-        return adopted
+        return super().bind(upstream, validation).model_copy(update={"portfolio_scope": scope, "portfolio_code": code})
 
-    def portfolio_values(self, records: Records, work: Work) -> dict[str, Value]:
+    def tell_upstream(self) -> Downstream:
+        return Downstream(accounts=fields_of(self.portfolio_scope, self.portfolio_code))
+
+    def portfolio_values(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         """`scope` and `code`. Call it first: it takes out the records that are not ours."""
         assert self.portfolio_scope
         assert self.portfolio_code
         given = self.portfolio_scope, self.portfolio_code
-        if given == (_offered(work.step.hints, SCOPE_FIELD), _offered(work.step.hints, CODE_FIELD)):
+        if given == (_field(ctx.upstream.portfolio_scope_field), _field(ctx.upstream.portfolio_code_field)):
             return {"scope": fail_if_null(records[given[0]]), "code": fail_if_null(records[given[1]])}
-        directory = work.once(Directory, lambda: Directory.direct(work.book, given[0]))
-        scope, code, _ = directory.place(records, records[given[1]], work, is_final=True)
+        directory = ctx.once(Directory, lambda: Directory.direct(ctx.book, given[0]))
+        scope, code, _ = directory.place(records, records[given[1]], ctx, is_final=True)
         return {"scope": scope, "code": code}
 
 
@@ -156,33 +153,30 @@ class PositionSink(PortfolioSink):
     )
     instrument_scope: list[Code] = setting("Where to look an identifier up. By default, the resolver's scopes.", [])
 
-    def adopt(self, hints: Mapping[str, str], validation: Validation) -> Self:
-        luid = _offered(hints, LUID_FIELD) if self.instrument_identifier_type == LUID else None
-        chosen = {
-            "instrument_identifier": self.instrument_identifier or luid,
-            "instrument_scope": self.instrument_scope or hints.get(INSTRUMENT_SCOPES, "default").split(","),
-        }
-        if chosen["instrument_identifier"] is None:
-            why = (
-                'needs an InstrumentResolver before it, or "instrumentIdentifierType" and "instrumentIdentifierSource".'
-            )
-            validation.error(self.place(), f"{self.title()} {why}")
-        return super().adopt(hints, validation).model_copy(update=chosen)
+    def bind(self, upstream: Upstream, validation: Validation) -> Self:
+        identifier = self.instrument_identifier
+        if identifier is None and self.instrument_identifier_type == LUID:
+            identifier = _field(upstream.luid_field)
+        if identifier is None:
+            why = 'or "instrumentIdentifierType" and "instrumentIdentifierSource".'
+            validation.error(self.place(), f"{self.title()} needs an InstrumentResolver before it, {why}")
+        scopes = self.instrument_scope or list(upstream.instrument_scopes) or ["default"]
+        bound = super().bind(upstream, validation)
+        return bound.model_copy(update={"instrument_identifier": identifier, "instrument_scope": scopes})
 
-    def position_demands(self, units: FieldOrConstant, *same: FieldOrConstant | None) -> Demands:
-        givens = (self.portfolio_scope, self.portfolio_code, self.instrument_identifier, *same)
-        names = tuple(name for given in givens if given for name in given.fields_read())
-        return Demands(names, tuple(units.fields_read()), files_apart=True)
+    def tell_upstream(self) -> Downstream:
+        same = fields_of(self.portfolio_scope, self.portfolio_code, self.instrument_identifier)
+        return super().tell_upstream() | Downstream(same=same, files_apart=True)
 
-    def luids(self, records: Records, work: Work) -> Value:
-        """A casualty with a sound identifier that matches nothing has the unknown instrument's LUID."""
+    def luids(self, records: Records, ctx: StepContext) -> Value:
+        """Each record's LUID. One whose sound identifier matches nothing fails, with the unknown instrument's."""
         assert self.instrument_identifier
         type, value = self.instrument_identifier_type, records[self.instrument_identifier]
-        if type == LUID and self.instrument_identifier == _offered(work.step.hints, LUID_FIELD):
+        if type == LUID and self.instrument_identifier == _field(ctx.upstream.luid_field):
             unknown = complain(value.data == UNKNOWN_INSTRUMENT, "The record has no instrument.")
             return replace(value, errors=first_of(fail_if_null(value).errors, unknown))
         value = value.required()
-        index = work.once(InstrumentIndex, lambda: InstrumentIndex(work.book, self.instrument_scope, type))
+        index = ctx.once(InstrumentIndex, lambda: InstrumentIndex(ctx.book, self.instrument_scope, type))
         found, subject = index.find(value.trimmed), f'{type} "'
         is_new = found["luid"].is_null() & found[SEVERAL].is_null() & ~value.is_empty
         errors = first_of(
@@ -200,5 +194,5 @@ class PositionSink(PortfolioSink):
         return Value(records.constant(UNKNOWN_INSTRUMENT).data.zip_with(is_new, found["luid"]), errors)
 
 
-def _offered(hints: Mapping[str, str], name: str) -> FieldOrConstant | None:
-    return FieldOrConstant(hints[name], is_field=True) if name in hints else None
+def _field(name: str | None) -> FieldOrConstant | None:
+    return FieldOrConstant(name, is_field=True) if name else None

@@ -7,7 +7,7 @@ from airflow_rcf.expressions.evaluation import Evaluator
 from airflow_rcf.expressions.maps import Lookup, ValueMap
 from airflow_rcf.expressions.sources import ValueSource
 from airflow_rcf.expressions.syntax import Node
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
@@ -24,12 +24,12 @@ class Evaluating(Processor):
         super().check(validation)
         check_maps(self.value_maps, self, validation)
 
-    def evaluator(self, records: Records, work: Work) -> Evaluator:
-        return Evaluator(records, work.once(Lookup, lambda: self._lookups(work)), records.warn)
+    def evaluator(self, records: Records, ctx: StepContext) -> Evaluator:
+        return Evaluator(records, ctx.once(Lookup, lambda: self._lookups(ctx)), records.warn)
 
-    def _lookups(self, work: Work) -> dict[str, Lookup]:
+    def _lookups(self, ctx: StepContext) -> dict[str, Lookup]:
         used = {fold(name) for _, name in _maps_named(self)}
-        return {fold(map.name): _lookup(map, work) for map in self.value_maps if fold(map.name) in used}
+        return {fold(map.name): _lookup(map, ctx) for map in self.value_maps if fold(map.name) in used}
 
 
 def check_maps(maps: list[ValueMap], settings: Settings, validation: Validation) -> None:
@@ -49,7 +49,7 @@ def _maps_named(settings: Settings) -> Iterator[tuple[Place, str]]:
             yield owner.place("value_map_name"), owner.value_map_name
 
 
-def _lookup(map: ValueMap, work: Work) -> Lookup:
+def _lookup(map: ValueMap, ctx: StepContext) -> Lookup:
     if map.view and map.input_column and map.output_column:
-        return Lookup(map.name, read_view_map(work.run.environment, map.view, map.input_column, map.output_column))
+        return Lookup(map.name, read_view_map(ctx.environment, map.view, map.input_column, map.output_column))
     return Lookup(map.name, map.map or {})

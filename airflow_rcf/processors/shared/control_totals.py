@@ -119,8 +119,11 @@ class ControlTotals(Settings):
 
     def count(self, records: Records, *tallies: Tally) -> None:
         sums = {name: _sum(records, name, tallies[0].name) for name in {one.field for one in self.sums}}
-        for tally in tallies if len(records) else ():
-            tally.records, tally.decimal_style = tally.records + len(records), records.frame[DECIMAL_STYLE][0]
+        if not len(records):
+            return
+        for tally in tallies:
+            tally.records += len(records)
+            tally.decimal_style = records.frame[DECIMAL_STYLE][0]
             for name, total in sums.items():
                 tally.sums[name] = _EXACT.add(tally.sums.get(name, 0), total)
             for name in (one.stated_in for one in self.figures if one.stated_in):
@@ -201,5 +204,5 @@ def _verify_number(one: Stated, stated: Value, tally: Tally) -> None:
             found = Decimal(tally.records + (one.other_rows if isinstance(one, RecordCount) else 0))
         if found != figure:
             what = f"{one.field} adds up to" if isinstance(one, Sum) else "The count of rows is"
-            ours, theirs = (f"{number.normalize(_EXACT):f}" for number in (found, figure))
-            raise Stop(f"{tally.name} is not whole. {what} {ours}. {stated.name} says {theirs}.")
+            counted, expected = (f"{number.normalize(_EXACT):f}" for number in (found, figure))
+            raise Stop(f"{tally.name} is not whole. {what} {counted}. {stated.name} says {expected}.")

@@ -6,7 +6,7 @@ import polars as pl
 
 from airflow_rcf.expressions.errors import Errors, complain, first_of, null_if_error, null_unless
 from airflow_rcf.expressions.fields import Fields, columns_for, stack
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.context import StepContext
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
 from airflow_rcf.settings.names import fold
@@ -15,10 +15,12 @@ from airflow_rcf.settings.names import fold
 class Groups:
     """The whole input, in memory, with only the fields named. Every series here has a value for each of its rows."""
 
-    def __init__(self, work: Work, key_fields: Sequence[str], other_fields: Sequence[str]) -> None:
+    def __init__(self, ctx: StepContext, key_fields: Sequence[str], other_fields: Sequence[str]) -> None:
         needs = {fold(name) for name in (*key_fields, *other_fields)}
-        self.fields = Fields(stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in work.batches()]))
-        self._work = work
+        self.fields = Fields(
+            stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in ctx.input.batches()])
+        )
+        self._ctx = ctx
         self._values = values = [self.fields[name] for name in key_fields]
         self.keys = pl.DataFrame({str(at): value.trimmed for at, value in enumerate(values)})
         self.errors = first_of(*(value.errors for value in values))
@@ -34,7 +36,7 @@ class Groups:
 
     @property
     def came_back(self) -> pl.Series:
-        """The diverted casualties whose record is here after all."""
+        """The diverted records that have come back by another flow."""
         is_diverted = pl.col(STATE) == State.DIVERTED
         if not self.fields.frame.select(is_diverted.any()).item():
             return self.fields.flags(False)
@@ -59,17 +61,17 @@ class Groups:
             return None
         keys = self.keys.fill_null("").with_columns(any=True)
         known = [null_if_error(keys[str(at)], one.errors) for at, one in enumerate(self._values)]
-        place = frame.select(place=self._work.places().fill_null("a record"))
+        place = frame.select(place=self._ctx.input.places().fill_null("a record"))
         missing = pl.DataFrame(
             [*(null_unless(key, frame[STATE] != State.UNREADABLE) for key in known), keys["any"], *place]
         )
         missing, culprits = missing.filter(is_missing), []
         for pattern, some in missing.group_by(pl.col(keys.columns).is_not_null().name.prefix("has ")):
             on = [key for key, is_known in zip(keys.columns, pattern, strict=True) if is_known]
-            lost = some.select(*on, "place").unique(on, keep="first")
-            culprits.append(keys.join(lost, on=on, how="left", maintain_order="left")["place"])
+            absent = some.select(*on, "place").unique(on, keep="first")
+            culprits.append(keys.join(absent, on=on, how="left", maintain_order="left")["place"])
             if on == ["any"] and self.members.any():
-                self._work.error(f"{self._work.step.name} held every group back: {lost['place'][0]} may belong to any.")
+                self._ctx.error(f"{self._ctx.name} held every group back: {absent['place'][0]} may belong to any.")
         culprit = pl.select(pl.min_horizontal(culprits)).to_series()
         is_held = culprit.is_not_null() & self.members & self.has_key
         return complain(is_held, "Its group is not whole: ", culprit, " could not be loaded.")

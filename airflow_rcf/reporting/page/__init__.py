@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, StrictUndefined, Template
 
-from airflow_rcf.records.columns import IDS_PER_STEP
+from airflow_rcf.records.ids import RECORD_IDS
 from airflow_rcf.reporting.page.diagram import draw
 from airflow_rcf.reporting.portfolios import portfolios_of
 from airflow_rcf.reporting.reasons import HEADINGS, by_reason, searched_problems
@@ -25,7 +25,9 @@ def report_page(report: Report, store: Store, search: str, download: str, run_id
     problems = searched_problems(report, store, search)
     problems = problems.with_columns(pl.col("message", "cells").str.head(_LONGEST_TEXT))
     failed = report.problems(store).filter(pl.col("outcome") == "failed")
-    counts = failed.group_by("processor", source=pl.col("id") // IDS_PER_STEP).agg(pl.col("id").n_unique()).collect()
+    counts = (
+        failed.group_by("processor", source=RECORD_IDS.step_of(pl.col("id"))).agg(pl.col("id").n_unique()).collect()
+    )
     failures = {(name, source): count for name, source, count in counts.iter_rows()}
     # A file has no server to search the rest, so it lists more.
     reasons = by_reason(problems, _EXAMPLES if run_id or problems.height > _LISTED else _LISTED)

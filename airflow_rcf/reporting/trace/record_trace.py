@@ -13,34 +13,38 @@ import polars as pl
 from airflow_rcf.expressions.dates import format_instants
 from airflow_rcf.expressions.fields import HIDDEN, Fields, columns_for, field_names, stack
 from airflow_rcf.expressions.values import Value
-from airflow_rcf.flows.context import Work
+from airflow_rcf.flows.attempt import Attempt
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.flows.executor.rows import apply_to
 from airflow_rcf.flows.outcomes import AGGREGATE, OUTCOMES, STEP, Outcomes
-from airflow_rcf.flows.rows import RowProcessor
+from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import FILE, FILTERED, ID, IDS_PER_STEP, IS_LIVE, LEG, ROW, TYPE
-from airflow_rcf.records.flow import FlowRef
+from airflow_rcf.records.columns import FILE, FILTERED, ID, IS_LIVE, LEG, ROW, TYPE
+from airflow_rcf.records.flow import FlowRef, pruned
+from airflow_rcf.records.ids import RECORD_IDS
+from airflow_rcf.records.ledger import UNMATCHED_PORTFOLIO, Kind
 from airflow_rcf.records.parts import read_part
 from airflow_rcf.runs.receipt import MEMBERS
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.names import fold
 
-_KINDS = {
+_KINDS: dict[Kind, str] = {
     "failed": "Failed",
     "flagged": "Flagged",
     "pending": "Not written",
     "skipped": "Skipped",
-    "foreign": "Not ours",
+    UNMATCHED_PORTFOLIO: "Not ours",
     "warning": "Warning",
     "loaded": "Loaded",
 }
-_LOSSES = ["failed", "flagged", "pending", "foreign"]
+_LEFT_OUT = ["failed", "flagged", "pending", UNMATCHED_PORTFOLIO]
 Frames = dict[str, pl.DataFrame]
 
 
-class _Unrecorded(Work):
+class _UnrecordedAttempt(Attempt):
     def save(self, table: str, rows: pl.DataFrame) -> None:
         """Nothing that is worked out again is stored."""
 
@@ -49,33 +53,36 @@ class RecordTrace:
     def __init__(self, run: Run, receipts: Receipts, id: int) -> None:
         self._run, self._receipts, self._id, self._ids = run, receipts, id, [id]
         self._outcomes = Outcomes(run, receipts)
-        self._entries = self._outcomes.entries(*_KINDS).filter(pl.col(ID) == id).collect()  # type: ignore[arg-type]
+        self._entries = self._outcomes.entries(*_KINDS).filter(pl.col(ID) == id).collect()
         self._flows: dict[Link, pl.DataFrame] = {}
         """The record, or its legs, in each flow that it is live in."""
 
     def lines(self) -> Iterator[str]:
-        source = self._run.steps[self._id // IDS_PER_STEP - 1]
+        source = self._run.steps[RECORD_IDS.step_of(self._id) - 1]
         row = self._stored(source)["default"]
         self._flows[Link(source.key, "default")] = row.filter(IS_LIVE)
-        outcome = OUTCOMES[self._outcomes.by_source[source][self._id % IDS_PER_STEP]]
+        outcome = OUTCOMES[self._outcomes.by_source[source][RECORD_IDS.position_of(self._id)]]
         yield f"{files_of(self._receipts)[row[FILE][0]].name}:{row[LINE][0]}: {outcome}"
         for step in self._run.steps[source.number - 1 :]:
-            said = _listed(_values(row)) if step is source else list(self._through(step))
-            said += self._verdicts(step) if step in self._receipts else []
-            yield from [f"  {step.name}", *(f"    {line}" for line in said)] if said else ()
+            lines = _listed(_values(row)) if step is source else list(self._through(step))
+            if step in self._receipts:
+                lines += self._verdicts(step)
+            if lines:
+                yield f"  {step.name}"
+                yield from (f"    {line}" for line in lines)
 
     def _through(self, step: Step) -> Iterator[str]:
         arrived = [rows for link in step.inputs if (rows := self._flows.get(link)) is not None and rows.height]
-        if not arrived or step.processor.is_source:
+        if not arrived or step.is_source:
             return
         if step not in self._receipts or self._receipts[step].stop:
             yield f"The run stopped here: {self._receipts[step].stop}" if step in self._receipts else "It did not run."
             return
         before, outputs = stack(arrived), self._stored(step)
         try:
-            with closing(_Unrecorded(self._run, _unpruned(step), self._run.receipts_before(step))) as work:
-                yield from self._prepared(work, before)
-                again = self._applied(work, before, outputs)
+            with closing(_UnrecordedAttempt(self._run, _unpruned(step), self._run.receipts_before(step))) as attempt:
+                yield from self._prepared(attempt, before)
+                again = self._applied(attempt, before, outputs)
         except RcfError as error:
             yield f"Its values could not be worked out again: {error}"
             again = {}
@@ -87,33 +94,40 @@ class RecordTrace:
         if not any(rows.height for rows in outputs.values()) and not self._verdicts(step):
             yield "It went no further."
 
-    def _applied(self, work: Work, before: pl.DataFrame, stored: Frames) -> Frames:
-        """A step that needs its whole input is not applied again, nor is a look-up whose result was stored."""
-        step, processor = work.step, work.step.processor
+    def _applied(self, attempt: Attempt, before: pl.DataFrame, stored: Frames) -> Frames:
+        """Apply the step again, unless it needs its whole input, or is a look-up whose result was stored."""
+        step = attempt.step
+        if not isinstance(step.processor, RowProcessor) or step.processor.batching is not Batching.EACH:
+            return {}
         flows = self._receipts[self._run.step(step.key)].flows
         has_gap = any(flow.live and not flow.parts for flow in flows.values())
-        if not isinstance(processor, RowProcessor) or processor.looks_ahead or (processor.subject and not has_gap):
+        if step.processor.subject and not has_gap:
             return {}
-        assert isinstance(work.processor, RowProcessor)
-        made = work.processor.route(before.with_row_index(ROW), work)
-        frames = {port: work.depart(records, port).frame for port, records in made.items()}
+        assert isinstance(attempt.processor, RowProcessor)
+        frames = {}
+        for port, records in apply_to(before.with_row_index(ROW), attempt.processor, StepContext(attempt)).items():
+            records.honour_filtered_field()
+            frames[port] = pruned(records.frame, None)
         return {port: rows if port in stored else self._survivors(step, rows, stored) for port, rows in frames.items()}
 
     def _survivors(self, step: Step, rows: pl.DataFrame, stored: Frames) -> pl.DataFrame:
-        """Without what the run lost here or sent elsewhere. The book may know today what it did not know then."""
-        lost = self._entries.filter(pl.col(STEP) == step.number, pl.col("kind").is_in(_LOSSES))
-        gone = pl.concat([lost[LEG], *(other.filter(IS_LIVE)[LEG] for other in stored.values())])
+        """Without what the run left out here or sent elsewhere. The book may know today what it did not know then."""
+        left_out = self._entries.filter(pl.col(STEP) == step.number, pl.col("kind").is_in(_LEFT_OUT))
+        gone = pl.concat([left_out[LEG], *(other.filter(IS_LIVE)[LEG] for other in stored.values())])
         return rows.filter(~pl.col(LEG).is_in(gone.implode()))
 
     @staticmethod
-    def _prepared(work: Work, before: pl.DataFrame) -> Iterator[str]:
-        if isinstance(work.step.processor, Sink) and isinstance(sink := work.processor, Sink):
-            records, _ = sink.split(work.records(before.with_row_index(ROW)))
-            values = sink.prepare(records, work) if len(records) else {}
-            for at in range(len(records)):
-                yield from [f"Leg {at + 1}:"] if len(records) > 1 else ()
-                shown = {name: _shown(value, at) for name, value in values.items() if not name.startswith(HIDDEN)}
-                yield from _listed(shown)
+    def _prepared(attempt: Attempt, before: pl.DataFrame) -> Iterator[str]:
+        """The values that a sink would stage."""
+        if not isinstance(attempt.step.processor, Sink):
+            return
+        assert isinstance(attempt.processor, Sink)
+        records, _ = attempt.input.split(before.with_row_index(ROW))
+        values = attempt.processor.prepare(records, StepContext(attempt)) if len(records) else {}
+        for at in range(len(records)):
+            if len(records) > 1:
+                yield f"Leg {at + 1}:"
+            yield from _listed({name: _shown(one, at) for name, one in values.items() if not name.startswith(HIDDEN)})
 
     def _aggregated(self, step: Step) -> Iterator[str]:
         if (members := self._run.table(MEMBERS, [self._receipts[step]])) is not None:
@@ -135,7 +149,8 @@ class RecordTrace:
 
 
 def _unpruned(step: Step) -> Step:
-    return replace(step, output_needs=dict.fromkeys(step.processor.ports))
+    """The step as it would be if every field were needed of its first port, and of any other that is read."""
+    return replace(step, output_needs=dict.fromkeys([step.processor.ports[0], *step.read_ports]))
 
 
 def _filled(stored: pl.DataFrame, fuller: pl.DataFrame) -> pl.DataFrame:
@@ -152,17 +167,18 @@ def _same_legs(rows: pl.DataFrame, among: pl.DataFrame) -> pl.Series:
 def _changes(step: Step, port: str, before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]:
     for at, was in enumerate(_same_legs(after, before)):
         old, new = _values(before[was]), _values(after[at])
-        said = _listed({name: text for name, text in new.items() if text != old.get(name)})
+        lines = _listed({name: text for name, text in new.items() if text != old.get(name)})
         if after[TYPE][at] != before[TYPE][was]:
-            said.append(f"Its record type is {after[TYPE][at]}.")
+            lines.append(f"Its record type is {after[TYPE][at]}.")
         if after[FILTERED][at]:
-            said.append("Filtered out.")
+            lines.append("Filtered out.")
         elif port not in step.read_ports and not step.persists:
-            said.append(f'Nothing reads the output "{port}".')
+            lines.append(f'Nothing reads the output "{port}".')
         elif len(step.read_ports) > 1 or port != step.processor.ports[0]:
-            said.append(f'Left by the output "{port}".')
-        yield from [f"Leg {at + 1}:"] if after.height > 1 else ()
-        yield from said or ["Passed on unchanged."]
+            lines.append(f'Left by the output "{port}".')
+        if after.height > 1:
+            yield f"Leg {at + 1}:"
+        yield from lines or ["Passed on unchanged."]
 
 
 def _values(row: pl.DataFrame) -> dict[str, str | None]:

@@ -1,0 +1,30 @@
+"""Carries what steps tell each other along the flows: an `Upstream` down them, and a `Downstream` up."""
+
+from collections.abc import Sequence
+
+from airflow_rcf.flows.step import Link, Step
+from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.settings.model import Validation
+
+
+def pass_down(steps: Sequence[Step], validation: Validation) -> None:
+    """Tell each step about those before it, and complete its settings from that."""
+    told: dict[Link, Upstream] = {}
+    for step in steps:
+        step.upstream = Upstream.merged([told[link] for link in step.inputs])
+        step.processor = step.processor.bind(step.upstream, validation)
+        step.field_use = step.processor.field_use()
+        for port in step.processor.ports:
+            output = Output(step.number, step.name, port)
+            told[Link(step.key, port)] = step.processor.tell_downstream(step.upstream, output)
+
+
+def pass_up(steps: Sequence[Step]) -> None:
+    """Tell each step what those after it will make of its records. A source's input is only its parameters."""
+    by_key = {step.key: step for step in steps}
+    for step in reversed(steps):
+        if step.is_source:
+            continue
+        told = step.downstream.before(step.field_use.made_from) | step.processor.tell_upstream()
+        for link in step.inputs:
+            by_key[link.step].downstream |= told
