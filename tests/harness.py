@@ -1,4 +1,4 @@
-"""Short ways to write definitions, and a desk on which to run them."""
+"""Short ways to write definitions, and a workspace in which to run them."""
 
 import json
 import os
@@ -83,7 +83,7 @@ def positions(*rows):
 
 
 @dataclass
-class Outcome:
+class RunResult:
     report: Report
     problems: list[dict]
 
@@ -102,14 +102,15 @@ class Outcome:
         return {one["line"]: one["message"] for one in self.problems if one["outcome"] == "failed"}
 
     @property
-    def said(self):
+    def messages(self):
         return "\n".join([self.report.message, *self.report.errors, *(one["message"] for one in self.problems)])
 
 
-class Desk:
+class Workspace:
     """A local book with its Drive, and a folder of definitions."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, fused=True):
+        self.fused = fused
         self.folder, self.book, self.drive = folder, folder / "book", folder / "book/drive"
         self.store = LocalStore(self.book)
         self._ticks = count()
@@ -120,7 +121,7 @@ class Desk:
         return self
 
     def put(self, files):
-        """Each file is long settled, and newer than the one before."""
+        """Each file is long finished, and newer than the one before."""
         for name, content in files.items():
             (path := self.drive / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -138,15 +139,15 @@ class Desk:
         local = self.book if is_local else None
         return start_run(dataflow, self.store, f"run{next(self._ticks)}", dates, Options(**options), local)
 
-    def run(self, definition, files=None, fused=True, **how):
+    def run(self, definition, files=None, **how):
         """`files` is a dict for `put`, or the text of in.csv."""
         self.put({"in.csv": files} if isinstance(files, str | bytes) else files or {})
-        return self.outcome(run_all(self.start(definition, **how), fused=fused))
+        return self.result_of(run_all(self.start(definition, **how), fused=self.fused))
 
-    def outcome(self, report):
+    def result_of(self, report):
         counts = report.counts
         assert counts["read"] == counts["loaded"] + counts["skipped"] + counts["failed"] + counts["pending"]
-        return Outcome(report, report.problems(self.store).collect().to_dicts())
+        return RunResult(report, report.problems(self.store).collect().to_dicts())
 
     def table(self, name):
         return [json.loads(line, parse_float=Decimal) for line in json_lines(export_table(self.book, name))]
@@ -155,10 +156,10 @@ class Desk:
         return json.loads((self.drive / name).read_text(), parse_float=Decimal)
 
     @property
-    def traded(self):
+    def transactions(self):
         return {row["transactionId"]: row["units"] for row in self.table("transactions")}
 
     @property
-    def held(self):
+    def holdings(self):
         isins = {luid: isin for isin, luid in LUIDS.items()}
         return {(row["code"], isins.get(row["luid"], row["luid"])): row["units"] for row in self.table("holdings")}

@@ -32,10 +32,11 @@ def calculate(left: Value, symbol: str, right: Value) -> Value:
         b = null_unless(b, b != 0)
     result = _by_pair(a, b, _WIDE.power) if symbol == "^" else _apply(a, b, symbol)
     if result.null_count() > 0:
-        lost = result.is_null() & a.is_not_null() & b.is_not_null()
+        has_no_result = result.is_null() & a.is_not_null() & b.is_not_null()
         why = f"is not a real number, or {TOO_LARGE}" if symbol == "^" else TOO_LARGE
         errors = first_of(
-            errors, complain(lost, left.text, f" {symbol} ", right.text, f" {why}.") if lost.any() else None
+            errors,
+            complain(has_no_result, left.text, f" {symbol} ", right.text, f" {why}.") if has_no_result.any() else None,
         )
     return Value(result, errors, name=f"{left.name} {symbol} {right.name}")
 

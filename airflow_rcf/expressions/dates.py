@@ -113,8 +113,8 @@ def read_dates(
     if not formats and instants.null_count() > text.null_count() and text.str.contains(_EITHER_ORDER).any():
         a, b = _read(text, [_DAY_FIRST], cut), _read(text, [_MONTH_FIRST], cut)
         order = pl.lit(day_first() if day_first else None, pl.Boolean)
-        settled = pl.when(order | (pl.lit(a) == b)).then(a).when(~order).then(b)
-        instants = pl.select(pl.coalesce(instants, settled)).to_series()
+        decided = pl.when(order | (pl.lit(a) == b)).then(a).when(~order).then(b)
+        instants = pl.select(pl.coalesce(instants, decided)).to_series()
         is_open = instants.is_null() & (a.is_not_null() | b.is_not_null())
         hint = (
             '" needs dateFormats, such as ["dd/MM/yyyy"]: its column does not prove whether the day or month is first.'

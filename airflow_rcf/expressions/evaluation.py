@@ -183,7 +183,7 @@ class Evaluator:
 
 
 def _settled_by_either(left: Truth, kind: str, right: Truth) -> Truth:
-    """Either side of `and` or `or` may settle it, whatever the other lacks."""
+    """Either side of `and` or `or` may decide it, whatever the other lacks."""
     if kind == "and":
         return _settled_by_either(left.negated(), "or", right.negated()).negated()
     holds = left.holds | right.holds

@@ -1,4 +1,4 @@
-"""A batch of records as named values. Errors, twins and doubts ride in hidden columns beside their field."""
+"""A batch of records as named values. Errors, parsed numbers and doubts ride in hidden columns beside their field."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce

@@ -42,7 +42,7 @@ class ParseRequest:
     def folded_names(self) -> set[str]:
         return {fold(name) for name in (*self.required, *self.wanted)}
 
-    def twins(self, numerals: Mapping[str, pl.Series]) -> list[pl.Series]:
+    def parsed_numbers(self, numerals: Mapping[str, pl.Series]) -> list[pl.Series]:
         """Columns that keep `decimalSeparator` from applying to numbers that the format itself spells with a point."""
         read = self.folded_names
         return [

@@ -100,7 +100,9 @@ class FixParser(Sets, TextParser):
             fields |= {name: texts} | {other: texts for other in (*others, tag) if fold(other) in read}
         lines = pl.Series(LINE, [message.line for message in ordered], pl.UInt32)
         faults = pl.Series(FAULT, [message.fault for message in ordered], pl.String)
-        return pl.DataFrame({**fields, LINE: lines, FAULT: faults}).with_columns(request.twins(fields)).sort(LINE)
+        return (
+            pl.DataFrame({**fields, LINE: lines, FAULT: faults}).with_columns(request.parsed_numbers(fields)).sort(LINE)
+        )
 
 
 def _frames(text: str) -> Iterator[tuple[int, tuple[str, ...], list[str], str | None]]:

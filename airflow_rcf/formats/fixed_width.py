@@ -76,7 +76,9 @@ class FixedWidthParser(TextParser):
             records = pl.concat(parts, how="diagonal")
             records = records if records[LINE].is_sorted() else records.sort(LINE)
             last = records[LINE][-1] if records.height else last
-            yield records.with_columns(request.twins({name: records[name] for name in names if name in numbers}))
+            yield records.with_columns(
+                request.parsed_numbers({name: records[name] for name in names if name in numbers})
+            )
         ends = {specs[kind].reference: rows[LINE] for kind, rows in shared.items() if specs[kind].trailer}
         if ends and not any((lines > last).any() for lines in ends.values()):
             raise CutOff(f'{request.name} is cut off: it does not close with a "{list(ends)[-1]}" row.')

@@ -140,7 +140,7 @@ class JsonParser(TreeParser, TextParser):
                 ]
                 objects = [item if isinstance(item, dict) else {} for item in objects]
             records = self.flatten(objects, request.name)
-            records = records.with_columns(request.twins(_numerals(objects, records.columns, request)))
+            records = records.with_columns(request.parsed_numbers(_numerals(objects, records.columns, request)))
             if inherited is not None:
                 records = self.attach(records, inherited.slice(start, BATCH), request)
             lines = pl.Series(LINE, found.lines[start : start + BATCH], pl.UInt32)

@@ -42,7 +42,7 @@ class SwiftMtParser(Sets, TextParser):
             frame = Nesting().flatten([record for _, record in batch], request.name)
             yield frame.rename({f"#{FAULT}": FAULT}, strict=False).with_columns(
                 pl.Series(LINE, [line for line, _ in batch], pl.UInt32),
-                *request.twins({name: frame[name] for name in NUMBERS if name in frame}),
+                *request.parsed_numbers({name: frame[name] for name in NUMBERS if name in frame}),
             )
         if gaps := [*reading.cut_off, *reading.pages.gaps, *reading.cash.gaps]:
             raise CutOff(f"{request.name} is incomplete: {'; '.join(gaps[:5])}.")

@@ -86,7 +86,7 @@ class TableParser(Parser):
     def records(
         self, top: Sequence[Row], header: Header, grids: Iterable[pl.DataFrame], request: ParseRequest
     ) -> Iterator[pl.DataFrame]:
-        """A grid may hold a cell's twin too, named by `PARSED_NUMBER` and the cell's position."""
+        """A grid may hold a cell's parsed number too, named by `PARSED_NUMBER` and the cell's position."""
         names = header.field_names(self._of_columns(request))
         attached = {cell.reference: pl.lit(cell.value(top), pl.String) for cell in self.global_cells}
         if clashes := [name for name in attached if find_field(name, names)]:
@@ -122,9 +122,9 @@ class TableParser(Parser):
             grid = grid if waiting is None else pl.concat([waiting, grid], how="diagonal")
             body = grid.head(self._footer_start(grid))
             full_rows = (~body[_BARE]).arg_true()
-            settled = full_rows[-1] + 1 if len(full_rows) else 0
-            waiting = grid.slice(settled) if settled < grid.height else None
-            yield grid.head(settled)
+            complete = full_rows[-1] + 1 if len(full_rows) else 0
+            waiting = grid.slice(complete) if complete < grid.height else None
+            yield grid.head(complete)
         if waiting is not None:
             waiting = waiting.head(self._footer_start(waiting))
             yield waiting.filter(pl.col(_BLANK).cum_sum() == 0)

@@ -93,9 +93,9 @@ class Rule(Settings):
             broken = broken if is_required else broken & ~value.is_empty
             why = [f"{value.name} is empty."] if is_required else [f'{value.name} "', value.text, f'" {complaint}.']
         broken &= applies.holds if errors is None else applies.holds & errors.is_null()
-        said = [f"{self.message.rstrip('.')}." + " " * bool(why)] if self.message else []
-        title = f'Rule "{self.name or self.check_type}" failed' + (": " if said or why else ".")
-        return complain(broken, title, *said, *why), first_of(applies.errors, errors_where(errors, applies.holds))
+        own = [f"{self.message.rstrip('.')}." + " " * bool(why)] if self.message else []
+        title = f'Rule "{self.name or self.check_type}" failed' + (": " if own or why else ".")
+        return complain(broken, title, *own, *why), first_of(applies.errors, errors_where(errors, applies.holds))
 
     def _judge(self, value: Value, frame: pl.DataFrame, repeats: pl.Series | None) -> tuple[pl.Series, str, Errors]:
         match self.check_type:

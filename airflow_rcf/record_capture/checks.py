@@ -71,7 +71,7 @@ class Check(Section):
 
     def skips(self) -> Iterator[tuple[Test, Test, str | None]]:
         """For each skip: the rows that get as far as it, why it takes them, and its message."""
-        said = self.message or f"Skipped by {self.name or 'a check'}."
+        message = self.message or f"Skipped by {self.name or 'a check'}."
         for at, verdict in enumerate(self.logical_expressions):
             if verdict.result in _SKIPS:
                 above = self.logical_expressions[:at]
@@ -79,7 +79,7 @@ class Check(Section):
                 unpassed = both(*(negated(one.holds) for one in above if one.result == "Pass"))
                 reached = both(*(negated(one.holds) for one in above))
                 why = verdict.holds if verdict.condition else unpassed
-                yield reached, why, said if verdict.result == "SkipWithMessage" else None
+                yield reached, why, message if verdict.result == "SkipWithMessage" else None
 
 
 def negated(test: Test) -> Test:

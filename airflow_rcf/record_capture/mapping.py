@@ -113,8 +113,10 @@ class Mapping(Section):
         """What its aggregator adds up: `SumValueSources`, and each amount that is one of them under another name."""
         listed = control.aggregator.sum_value_sources if control.aggregator else []
         meanings, names = list(map(self._meaning, listed)), set(map(fold, listed))
-        twins = (name for name in control.amount_sources if fold(name) not in names and self._meaning(name) in meanings)
-        return [*listed, *dict.fromkeys(twins)]
+        synonyms = (
+            name for name in control.amount_sources if fold(name) not in names and self._meaning(name) in meanings
+        )
+        return [*listed, *dict.fromkeys(synonyms)]
 
     def _meaning(self, name: str) -> object:
         source = self.source(name)

@@ -40,19 +40,19 @@ class S3Store(Store):
 
     @contextmanager
     def creating(self, key: str, is_durable: bool = False) -> Iterator[Path]:
-        draft, at = self._folder / uuid4().hex, self._at(key)
+        unsent, at = self._folder / uuid4().hex, self._at(key)
         try:
-            yield draft
-            with self._doing("write", key), draft.open("rb") as file:
-                if draft.stat().st_size <= _LARGEST_SINGLE_UPLOAD:
+            yield unsent
+            with self._doing("write", key), unsent.open("rb") as file:
+                if unsent.stat().st_size <= _LARGEST_SINGLE_UPLOAD:
                     version = self._client.put_object(**at, Body=file)["ETag"]
                 else:
-                    self._client.upload_file(str(draft), **at)
+                    self._client.upload_file(str(unsent), **at)
                     version = self._client.head_object(**at)["ETag"]
-            draft.replace(self._copy(key, version))
+            unsent.replace(self._copy(key, version))
             self._versions[key] = version
         finally:
-            draft.unlink(missing_ok=True)
+            unsent.unlink(missing_ok=True)
 
     def fetch(self, key: str) -> Path:
         if (version := self._download(key)) is None:

@@ -73,24 +73,24 @@ class Forgetful(set):
         return super().__contains__(token)
 
 
-def load_everything(desk, monkeypatch, fault=None, tokens=None):
+def load_everything(workspace, monkeypatch, fault=None, tokens=None):
     with Tenant() as tenant:
         monkeypatch.setenv("AIRFLOW_CONN_LUSID_DEFAULT", tenant.connection(**oauth(tenant), concurrency=1))
         plant(tenant, SEED)
         define_task(tenant, "Ops", "Review", limit="Decimal")
         put(tenant, "/in.csv", trades(("T0", 9)).encode())
-        desk.run(TRADES, is_local=False)
+        workspace.run(TRADES, is_local=False)
         put(tenant, "/in.csv", FILE.encode())
         tenant.faults += [Fault(".", times=10**6, spares_repeats=True, **fault)] if fault else []
         tenant.tokens = tenant.tokens if tokens is None else tokens
-        outcome = desk.run(EVERYTHING, is_local=False)
-    assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 4}), outcome.said
+        outcome = workspace.run(EVERYTHING, is_local=False)
+    assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 4}), outcome.messages
     kept = ("portfolios", "instruments", "quotes", "legal_entities", "custom_entities", "data_points", "tasks")
     return {name: getattr(tenant, name) for name in kept} | {"file": json.loads(tenant.drive["/out/all.json"].content)}
 
 
-def test_faults_that_pass_leave_the_book_as_a_clean_run_does(desk, tenant, monkeypatch):
-    clean = load_everything(desk, monkeypatch)
+def test_faults_that_pass_leave_the_book_as_a_clean_run_does(workspace, tenant, monkeypatch):
+    clean = load_everything(workspace, monkeypatch)
     assert list(clean["portfolios"]["Fund", "GROWTH"].transactions) == ["T1"]
     assert all(clean.values())
     for fault in (
@@ -100,8 +100,8 @@ def test_faults_that_pass_leave_the_book_as_a_clean_run_does(desk, tenant, monke
         {"status": 504, "after_commit": True},
         {"status": None, "after_commit": True},
     ):
-        assert load_everything(desk, monkeypatch, fault) == clean, fault
-    assert load_everything(desk, monkeypatch, tokens=Forgetful()) == clean
+        assert load_everything(workspace, monkeypatch, fault) == clean, fault
+    assert load_everything(workspace, monkeypatch, tokens=Forgetful()) == clean
 
 
 @pytest.fixture
@@ -111,19 +111,19 @@ def fund(tenant):
     return tenant
 
 
-def test_the_report_names_the_line_of_each_record_that_lusid_did_not_load(desk, fund):
+def test_the_report_names_the_line_of_each_record_that_lusid_did_not_load(workspace, fund):
     fund.poison, fund.needs_approval = "BAD", "LARGE"
-    outcome = desk.run(TRADES, is_local=False)
+    outcome = workspace.run(TRADES, is_local=False)
     assert (outcome.status, outcome.counts) == ("Errored", {"loaded": 2, "failed": 1, "pending": 1})
     assert {(one["line"], one["outcome"]) for one in outcome.problems} >= {(3, "failed")}
-    assert "staged it for approval" in outcome.said
+    assert "staged it for approval" in outcome.messages
 
 
-def test_a_retry_sends_only_what_was_not_accepted(desk, fund):
+def test_a_retry_sends_only_what_was_not_accepted(workspace, fund):
     fund.faults.append(Fault("POST .*/INCOME/transactions", 503, times=6))
-    run = desk.start(TRADES, is_local=False)
-    assert desk.outcome(run_all(run)).counts == {"loaded": 3, "pending": 1}
+    run = workspace.start(TRADES, is_local=False)
+    assert workspace.result_of(run_all(run)).counts == {"loaded": 3, "pending": 1}
     execute_step(run, run.steps[-1])
-    assert desk.outcome(write_report(run)).counts == {"loaded": 4}
+    assert workspace.result_of(write_report(run)).counts == {"loaded": 4}
     assert len(fund.calls("POST .*/GROWTH/transactions")) == 1
     assert list(fund.portfolios["Fund", "INCOME"].transactions) == ["T4"]

@@ -189,7 +189,7 @@ def test_a_refusal_to_change_is_not_taken_for_no_change(type):
     assert verdicts(reply.answers(rows({"id": "a"}, {"id": "b"})), "id") == {"accepted": ["b"], "refused": ["a"]}
 
 
-def test_replacing_every_unique_identifier_makes_no_twin(lusid, tenant):
+def test_replacing_every_unique_identifier_makes_no_duplicate(lusid, tenant):
     given = rows({"luid": ONE, "identifier:ClientInternal": "other"}, {"luid": TWO, "identifier:Figi": "BBG1"})
     assert verdicts(lusid.upsert_instruments("default", given, []), "luid") == {"accepted": [TWO], "refused": [ONE]}
     assert len(tenant.instruments) == 4

@@ -50,12 +50,12 @@ def test_batches_are_cut_to_a_multiple_unless_that_might_part_legs(bundle, sizes
     assert pl.concat(batches).equals(given)
 
 
-def test_tasks_with_no_fields_are_made_once(desk):
+def test_tasks_with_no_fields_are_made_once(workspace):
     flow = pipeline(read(), processor("Workflow", taskDefinitionScope="Ops", taskDefinitionCode="Review"))
-    assert [desk.run(flow, "Ref\nA\nB\n").status for _ in range(2)] == ["Completed"] * 2
-    assert len(desk.table("tasks")) == 2
+    assert [workspace.run(flow, "Ref\nA\nB\n").status for _ in range(2)] == ["Completed"] * 2
+    assert len(workspace.table("tasks")) == 2
 
 
-def test_a_quote_takes_a_ric_that_is_no_lusid_id(desk):
+def test_a_quote_takes_a_ric_that_is_no_lusid_id(workspace):
     quote = processor("UpsertQuote", scope="Px", instrumentIdTypeSource="Type", instrumentIdSource="Id", value="1")
-    assert list(desk.run(pipeline(read(), quote), "Type,Id\nRIC,EUR=\nFigi,EUR=\n").failures) == [3]
+    assert list(workspace.run(pipeline(read(), quote), "Type,Id\nRIC,EUR=\nFigi,EUR=\n").failures) == [3]

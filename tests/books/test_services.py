@@ -27,7 +27,7 @@ def exported(tenant):
     return json.loads(tenant.drive["/out.json"].content, parse_float=Decimal)
 
 
-def test_drive_is_read_by_pattern_once_its_scan_is_over(desk, tenant):
+def test_drive_is_read_by_pattern_once_its_scan_is_over(workspace, tenant):
     for n in range(3):
         put(
             tenant,
@@ -37,7 +37,7 @@ def test_drive_is_read_by_pattern_once_its_scan_is_over(desk, tenant):
             updated=f"2025-01-0{9 - n}T00:00:00.1234567+00:00",
         )
     put(tenant, "/feeds/day 0/a.csv.part", b"Id\n9\n")
-    assert desk.run(pipeline(read("/FEEDS/day */a.csv*"), write()), is_local=False).status == "Completed"
+    assert workspace.run(pipeline(read("/FEEDS/day */a.csv*"), write()), is_local=False).status == "Completed"
     assert exported(tenant) == [{"Id": "2"}, {"Id": "1"}, {"Id": "0"}]
 
 
@@ -91,7 +91,7 @@ def query(environment, sql, timeout=600, **parameters):
         return [row for frame in run(Statement(sql, parameters)) for row in frame.rows()]
 
 
-def test_a_query_takes_its_parameters_from_records(desk, tenant, prices):
+def test_a_query_takes_its_parameters_from_records(workspace, tenant, prices):
     sql = "SELECT *, @runDate AS day FROM prices WHERE name IN (@names)"
     step = processor(
         "Query",
@@ -101,7 +101,9 @@ def test_a_query_takes_its_parameters_from_records(desk, tenant, prices):
         dynamicParameters=[{"paramName": "names", "sourceField": "Name"}],
     )
     put(tenant, "/in.csv", b"Name\nO'Neil\nx') OR ('1'='1\n")
-    assert desk.run(pipeline(read() | {"outputFlows": ["in"]}, step, write()), is_local=False).status == "Completed"
+    assert (
+        workspace.run(pipeline(read() | {"outputFlows": ["in"]}, step, write()), is_local=False).status == "Completed"
+    )
     assert exported(tenant) == [{"name": "O'Neil", "price": "1.10", "day": "2026-03-02"}]
 
 
@@ -159,19 +161,19 @@ def test_a_local_book_s_view_is_a_file(tmp_path):
         ),
     ],
 )
-def test_either_book_is_a_source(book, desk, tmp_path, path, settings, expected):
+def test_either_book_is_a_source(book, workspace, tmp_path, path, settings, expected):
     list(book.upsert_transactions([rows(trade("T1"), trade("T2", transaction_date=TUESDAY))], []))
     list(book.write_holdings("Set", [rows(lot(ONE, Decimal("1.5"), **{STRATEGY: "Long"}))], [STRATEGY], []))
     out = write(destination={"type": "Local", "path": str(tmp_path / "out.json")})
-    desk.book = tmp_path
-    outcome = desk.run(pipeline(read(path, sourceType="Lusid", **settings), out), is_local=hasattr(book, "folder"))
-    assert outcome.status == "Completed", outcome.said
+    workspace.book = tmp_path
+    outcome = workspace.run(pipeline(read(path, sourceType="Lusid", **settings), out), is_local=hasattr(book, "folder"))
+    assert outcome.status == "Completed", outcome.messages
     [record] = json.loads((tmp_path / "out.json").read_text())
     assert record.items() >= expected.items()
 
 
-def test_a_source_must_name_what_the_book_has(desk):
+def test_a_source_must_name_what_the_book_has(workspace):
     with pytest.raises(DefinitionError, match='"path" is one of "portfolios"'):
-        desk.run(pipeline(read("trades", sourceType="Lusid"), write()))
-    outcome = desk.seed(SEED).run(pipeline(read("holdings", sourceType="Lusid", portfolioCodes=["Z"]), write()))
-    assert 'no portfolio "Z"' in outcome.said
+        workspace.run(pipeline(read("trades", sourceType="Lusid"), write()))
+    outcome = workspace.seed(SEED).run(pipeline(read("holdings", sourceType="Lusid", portfolioCodes=["Z"]), write()))
+    assert 'no portfolio "Z"' in outcome.messages

@@ -19,16 +19,16 @@ def rcf(capsys):
     return call
 
 
-def test_a_run_from_seed_to_table_to_replay(desk, rcf, tmp_path):
-    assert rcf("book", "import", desk.book, desk.define(SEED, "seed.json"))[0] == 0
-    desk.put({"in.csv": trades(("A", "1.50"), ("B", "\x1b[2J"))})
-    run = ("run", desk.define(FEED), "--local", desk.book)
+def test_a_run_from_seed_to_table_to_replay(workspace, rcf, tmp_path):
+    assert rcf("book", "import", workspace.book, workspace.define(SEED, "seed.json"))[0] == 0
+    workspace.put({"in.csv": trades(("A", "1.50"), ("B", "\x1b[2J"))})
+    run = ("run", workspace.define(FEED), "--local", workspace.book)
     status, out, _ = rcf(*run, "--json")
     assert (status, json.loads(out)["counts"]["failed"], json.loads(out)["problems"][0]["line"]) == (1, 1, 3)
     assert "\x1b" not in rcf(*run)[1]
-    (tmp_path / "mended.csv").write_text(rcf("failed", "--local", desk.book)[1].replace(",\x1b[2J,", ",2,"))
+    (tmp_path / "mended.csv").write_text(rcf("failed", "--local", workspace.book)[1].replace(",\x1b[2J,", ",2,"))
     assert rcf(*run, "--replay", tmp_path / "mended.csv")[0] == 0
-    heading, _, *rows = rcf("book", "export", desk.book, "transactions")[1].splitlines()
+    heading, _, *rows = rcf("book", "export", workspace.book, "transactions")[1].splitlines()
     assert [row.split()[heading.split().index("units")] for row in rows] == ["1.5", "2"]
 
 
@@ -47,9 +47,9 @@ def test_a_bad_call_gets_a_message(rcf, arguments, tmp_path, monkeypatch):
     assert (status, out, len(errors.splitlines())) == (2, "", 1)
 
 
-def test_a_local_run_starts_without_airflow_or_pandas(desk):
-    desk.put({"in.csv": csv("A,B", "1,2")})
-    arguments = ["run", str(desk.define(pipeline(read(), write()))), "--local", str(desk.book)]
+def test_a_local_run_starts_without_airflow_or_pandas(workspace):
+    workspace.put({"in.csv": csv("A,B", "1,2")})
+    arguments = ["run", str(workspace.define(pipeline(read(), write()))), "--local", str(workspace.book)]
     code = (
         f"import sys, airflow_rcf.cli as cli; cli.main({arguments}); print({{'airflow', 'pandas'}} & set(sys.modules))"
     )

@@ -1,6 +1,5 @@
 import shutil
 from datetime import date
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import polars as pl
@@ -49,14 +48,3 @@ def fetch(environment, tmp_path_factory):
         return got
 
     return fetch
-
-
-@pytest.fixture(scope="session")
-def pgp_keys():
-    """A public key and its private one."""
-    gnupg = pytest.importorskip("gnupg", reason="the extra pgp is not installed")
-    with TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        gpg = gnupg.GPG(gnupghome=home)
-        curves = {"key_type": "EDDSA", "key_curve": "ed25519", "subkey_type": "ECDH", "subkey_curve": "cv25519"}
-        key = gpg.gen_key(gpg.gen_key_input(name_email="ops@example.test", no_protection=True, **curves)).fingerprint
-        return gpg.export_keys(key), gpg.export_keys(key, secret=True, expect_passphrase=False)

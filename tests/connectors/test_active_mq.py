@@ -42,8 +42,8 @@ def test_what_cannot_be_kept_is_not_acknowledged(activemq, drain):
 
 
 def test_a_selector_and_a_limit_leave_the_rest(activemq, drain, waiting):
-    queue = activemq.new_queue([b"theirs"], desk="fx")
-    activemq.send(queue, BODIES, desk="rates")
+    queue = activemq.new_queue([b"theirs"], workspace="fx")
+    activemq.send(queue, BODIES, workspace="rates")
     assert drain(queue, selector="desk = 'rates'", maxMessages=10) == BODIES[:10]
     assert waiting(queue) == [b"theirs", *BODIES[10:]]
 
@@ -56,9 +56,9 @@ def test_each_fault_names_the_connection(activemq, drain):
 
 
 @pytest.mark.parametrize("trial", [{"is_dry": True}, {"row_limit": 1}])
-def test_a_trial_run_leaves_the_queue_as_it_was(activemq, desk, waiting, trial):
+def test_a_trial_run_leaves_the_queue_as_it_was(activemq, workspace, waiting, trial):
     queue = activemq.new_queue(bodies := [b"A\n1\n", b"A\n2\n"])
     ingest = read(queue, sourceType="ActiveMQ", connectionId=activemq.id, idleSeconds=0.3)
-    ran = desk.run(pipeline(ingest, write()), **trial)
+    ran = workspace.run(pipeline(ingest, write()), **trial)
     assert ran.report.counts["read"] > 0
     assert waiting(queue) == bodies

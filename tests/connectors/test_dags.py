@@ -17,14 +17,16 @@ PART_WAY = 100_000
 
 
 @pytest.fixture
-def through_dag(run_dag, desk):
+def through_dag(run_dag, workspace):
     """Runs the processors with one retry each, and gives the tries that each took and the `out.json` written."""
 
     def through_dag(*processors, state="success"):
         ran = run_dag(pipeline(*processors, maxTaskRetries=1))
-        assert ran.state == state, ran.outcome.said
+        assert ran.state == state, ran.outcome.messages
         tries = [ran.tasks[step.key].try_number for step in ran.outcome.report.steps]
-        return SimpleNamespace(tries=tries, rows=desk.exported() if (desk.drive / "out.json").exists() else None)
+        return SimpleNamespace(
+            tries=tries, rows=workspace.exported() if (workspace.drive / "out.json").exists() else None
+        )
 
     return through_dag
 
@@ -33,9 +35,9 @@ def source(kind, server, path=None, **config):
     return read(path, sourceType=kind, connectionId=server.id, **config)
 
 
-def test_sftp_is_read_and_written(sftp, through_dag, desk):
-    desk.put({"remote/a_20260302.csv": FILE, "remote/done": ""})
-    remote = {"rootPath": f"{desk.drive}/remote"}
+def test_sftp_is_read_and_written(sftp, through_dag, workspace):
+    workspace.put({"remote/a_20260302.csv": FILE, "remote/done": ""})
+    remote = {"rootPath": f"{workspace.drive}/remote"}
     with sftp.flaky(PART_WAY) as reading, sftp.flaky(PART_WAY) as writing:
         ran = through_dag(
             source("Sftp", reading, "*_COBDATE:yyyyMMdd.csv", fileAvailabilityMarker="done", **remote),
@@ -43,7 +45,7 @@ def test_sftp_is_read_and_written(sftp, through_dag, desk):
         )
     # One login for each try, and one for the sensor that waits for the marker.
     assert (ran.tries, reading.lines, writing.lines) == ([2, 2], 3, 2)
-    assert desk.exported("remote/sent/b.json") == ROWS
+    assert workspace.exported("remote/sent/b.json") == ROWS
 
 
 def test_a_wrong_login_is_not_retried(sftp, through_dag):
@@ -61,21 +63,21 @@ def test_s3_is_read_and_written(s3, through_dag):
     assert json.loads(s3.contents(bucket)["b.json"]) == ROWS
 
 
-def test_a_local_folder_is_read_and_written(through_dag, desk, monkeypatch):
+def test_a_local_folder_is_read_and_written(through_dag, workspace, monkeypatch):
     seen = []
 
     def copy_to_a_disk_that_is_full_at_first(source, to):
-        if to.parent == desk.drive:
-            seen.append([path.name for path in desk.drive.iterdir()])
+        if to.parent == workspace.drive:
+            seen.append([path.name for path in workspace.drive.iterdir()])
             if len(seen) == 1:
                 to.write_text("[{")
                 raise OSError(28, "No space left on device")
         copyfile(source, to)
 
     monkeypatch.setattr("shutil.copyfile", copy_to_a_disk_that_is_full_at_first)
-    desk.put({"a.csv": FILE})
-    destination = {"type": "Local", "path": f"{desk.drive}/out.json"}
-    ran = through_dag(read(f"{desk.drive}/*.csv", sourceType="Local"), write(destination=destination))
+    workspace.put({"a.csv": FILE})
+    destination = {"type": "Local", "path": f"{workspace.drive}/out.json"}
+    ran = through_dag(read(f"{workspace.drive}/*.csv", sourceType="Local"), write(destination=destination))
     assert (ran.tries, ran.rows, seen) == ([1, 2], ROWS, [["a.csv"], ["a.csv"]])
 
 
@@ -121,16 +123,16 @@ def test_a_queue_loses_and_repeats_nothing(activemq, through_dag, fetch):
     assert fetch("ActiveMQ", queue, connectionId=activemq.id, request={"is_dry": True}).files == {}
 
 
-def test_a_cut_transfer_deletes_nothing_early_and_sends_nothing_twice(sftp, through_dag, desk, monkeypatch):
+def test_a_cut_transfer_deletes_nothing_early_and_sends_nothing_twice(sftp, through_dag, workspace, monkeypatch):
     uploads, upload = [], Folder.upload
     monkeypatch.setattr(Folder, "upload", lambda self, file, path: (uploads.append(path), upload(self, file, path)))
-    desk.put({"remote/a.csv": "small", "remote/b.csv": FILE})
+    workspace.put({"remote/a.csv": "small", "remote/b.csv": FILE})
     with sftp.flaky(PART_WAY) as relay:
-        origin = {"type": "Sftp", "connectionId": relay.id, "path": f"{desk.drive}/remote/*"}
+        origin = {"type": "Sftp", "connectionId": relay.id, "path": f"{workspace.drive}/remote/*"}
         ran = through_dag(
             processor(
                 "Transfer", source=origin, destination={"type": "Drive", "path": "/in/"}, deleteAfterTransfer=True
             )
         )
     assert (ran.tries, uploads) == ([2], ["/in/a.csv", "/in/b.csv"])
-    assert ((desk.drive / "in/b.csv").read_text(), list((desk.drive / "remote").iterdir())) == (FILE, [])
+    assert ((workspace.drive / "in/b.csv").read_text(), list((workspace.drive / "remote").iterdir())) == (FILE, [])

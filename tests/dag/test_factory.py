@@ -74,11 +74,11 @@ def test_the_pages_show_the_description_and_settings_as_text_and_no_secret(dags_
     assert not [secret for secret in ("typed-", "vault_id") if secret in serialised(dag)]
 
 
-def test_parsing_opens_no_socket_or_database_and_runs_no_query(desk):
+def test_parsing_opens_no_socket_or_database_and_runs_no_query(workspace):
     """A Polars query before a fork deadlocks the task, and starts the threads that this looks for."""
     steps = (read(fileAvailabilityMarker="ok"), find_portfolios(), find_instruments(), load_trades())
     mapping = processor("MapTransform", valueSources=[{"name": "Net", "expression": "Qty * 2"}])
-    folder = desk.define(pipeline(steps[0], mapping, *steps[1:]) | DAILY).parent
+    folder = workspace.define(pipeline(steps[0], mapping, *steps[1:]) | DAILY).parent
     script = f"""
 import pathlib, sys
 import airflow_rcf.dag.plugin
@@ -106,13 +106,13 @@ def importer(monkeypatch):
 
 
 @pytest.mark.usefixtures("importer")
-def test_the_json_importer_gives_each_broken_file_its_own_import_error(desk):
+def test_the_json_importer_gives_each_broken_file_its_own_import_error(workspace):
     from airflow.dag_processing.dagbag import DagBag
 
-    folder = desk.define(GOOD, "good.json").parent
+    folder = workspace.define(GOOD, "good.json").parent
     others = {"bad.json": '{"tasks": [\n', "data.json": "[1]", "old.json": GOOD, ".airflowignore": "old.json"}
     for name, content in (others | dict.fromkeys(("a.json", "b.json"), pipeline(read(), write()))).items():
-        desk.define(content, name)
+        workspace.define(content, name)
     bag = DagBag(folder, bundle_path=folder)
     assert set(bag.dags) == {"good"}
     assert bag.dags["good"].fileloc == str(folder / "good.json")

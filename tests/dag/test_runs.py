@@ -38,30 +38,32 @@ def test_a_run_with_no_logical_date_takes_its_own_day_and_the_form_s_limit(run_d
     ("conf", "why"),
     [({"Ingest-1:path": "/other.csv"}, "path"), ({"dry_rum": True}, '"dry_run"'), ({"fileDate": "soon"}, "fileDate")],
 )
-def test_a_refused_request_loads_nothing_and_the_report_says_why(desk, run_dag, conf, why):
+def test_a_refused_request_loads_nothing_and_the_report_says_why(workspace, run_dag, conf, why):
     run = run_dag(feed(), ROWS, **conf)
-    assert (run.state, run.tasks["start"].state, desk.traded) == ("failed", "failed", {})
+    assert (run.state, run.tasks["start"].state, workspace.transactions) == ("failed", "failed", {})
     assert why in run.outcome.report.message
 
 
-def test_a_dry_run_in_any_spelling_writes_and_starts_nothing(desk, run_dag):
+def test_a_dry_run_in_any_spelling_writes_and_starts_nothing(workspace, run_dag):
     run = run_dag(feed() | then("RunWorkflow", "Always", parameters=WORKFLOW), ROWS, dryRun=True)
     assert (run.state, run.tasks["report.RunWorkflow-1"].state) == ("success", "skipped")
-    assert (desk.traded, desk.table("tasks")) == ({}, [])
+    assert (workspace.transactions, workspace.table("tasks")) == ({}, [])
 
 
 @pytest.mark.parametrize("when", ["OnFailure", "Always"])
-def test_a_task_that_follows_a_failure_leaves_the_run_failed(desk, run_dag, when):
+def test_a_task_that_follows_a_failure_leaves_the_run_failed(workspace, run_dag, when):
     run = run_dag(pipeline(read(), write()) | then("RunWorkflow", when, parameters=WORKFLOW))
     assert (run.state, run.tasks["report.RunWorkflow-1"].state) == ("failed", "success")
-    assert [task["fields"] for task in desk.table("tasks")] == [{"Day": "20260302", "Loaded": 0, "Status": "Errored"}]
+    assert [task["fields"] for task in workspace.table("tasks")] == [
+        {"Day": "20260302", "Loaded": 0, "Status": "Errored"}
+    ]
 
 
-def test_running_a_date_again_starts_no_second_workflow(desk, run_dag):
+def test_running_a_date_again_starts_no_second_workflow(workspace, run_dag):
     follows = [{"action": "RunWorkflow", "triggerOn": on, "parameters": WORKFLOW} for on in ("OnSuccess", "OnFailure")]
     states = [run_dag(pipeline(read(), write()) | {"postProcessTasks": follows}, ROWS).state for _ in range(2)]
     assert states == ["success", "success"]
-    assert [task["fields"]["Loaded"] for task in desk.table("tasks")] == [2]
+    assert [task["fields"]["Loaded"] for task in workspace.table("tasks")] == [2]
 
 
 @pytest.mark.parametrize("target", ["feed", "nowhere"])
@@ -86,21 +88,21 @@ def test_a_first_failure_can_raise_an_alert(run_dag, smtp):
         (read("/late_*.csv", waitForFile=True), "No file that matches /late_*.csv has come"),
     ],
 )
-def test_for_a_date_long_past_a_sensor_looks_once_and_names_the_file(desk, run_dag, source, lack):
+def test_for_a_date_long_past_a_sensor_looks_once_and_names_the_file(workspace, run_dag, source, lack):
     run = run_dag(feed(source, maxTaskRetries=2), ROWS)
     sensor = run.tasks["load.Ingest-1.wait"]
-    assert (run.state, sensor.state, sensor.try_number, desk.traded) == ("failed", "failed", 1, {})
+    assert (run.state, sensor.state, sensor.try_number, workspace.transactions) == ("failed", "failed", 1, {})
     assert lack in run.outcome.report.message
 
 
 @pytest.mark.usefixtures("run_dag")
-def test_a_sensor_gives_up_at_its_timeout(desk, dags_of):
+def test_a_sensor_gives_up_at_its_timeout(workspace, dags_of):
     from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException
 
     source = {"type": "Drive", "path": "/in.csv", "fileAvailabilityMarker": "ready"}
     copy = processor("Transfer", source=source, destination={"type": "Drive", "path": "/out/"})
     definition, now = pipeline(copy, waitMinutes=30), datetime.now(UTC)
-    run_id = desk.start(definition, run_date=str(now.date())).folder.name
+    run_id = workspace.start(definition, run_date=str(now.date())).folder.name
     sensor = dags_of(definition)["feed"].task_dict["load.Transfer-1.wait"]
 
     def look(minutes_waited):
@@ -117,14 +119,14 @@ def test_a_file_that_is_allowed_to_be_absent_is_not_waited_for_in_vain(run_dag):
     assert run_dag(pipeline(read(waitForFile=True, allowNoFiles=True), write())).state == "success"
 
 
-def test_a_run_keeps_its_settings_and_stops_if_its_graph_is_edited(desk, dags_of, monkeypatch):
+def test_a_run_keeps_its_settings_and_stops_if_its_graph_is_edited(workspace, dags_of, monkeypatch):
     from airflow.sdk.exceptions import AirflowFailException
 
-    monkeypatch.setenv("AIRFLOW__RCF__STORE", str(desk.book))
-    (desk.folder / "flows").mkdir()
-    (desk.folder / "flows/in.csv").write_text(ROWS)
+    monkeypatch.setenv("AIRFLOW__RCF__STORE", str(workspace.book))
+    (workspace.folder / "flows").mkdir()
+    (workspace.folder / "flows/in.csv").write_text(ROWS)
     local = {"sourceType": "Local", "settleSeconds": 0}
-    context = {"run_id": desk.start(pipeline(read("in.csv", **local), write())).folder.name}
+    context = {"run_id": workspace.start(pipeline(read("in.csv", **local), write())).folder.name}
     edited = dags_of(pipeline(read("other.csv", **local), write()))["feed"]
     assert edited.task_dict["load.Ingest-1"].execute(context)["records"] == {"default": 2}
     rewired = dags_of(pipeline(read("in.csv", **local), write(), write("/more.json")))["feed"]
@@ -132,12 +134,12 @@ def test_a_run_keeps_its_settings_and_stops_if_its_graph_is_edited(desk, dags_of
         rewired.task_dict["load.SinkFile-1"].execute(context)
 
 
-def test_mended_records_are_replayed_from_the_form_as_a_spreadsheet_pastes_them(run_dag, desk):
+def test_mended_records_are_replayed_from_the_form_as_a_spreadsheet_pastes_them(run_dag, workspace):
     from airflow_rcf.reporting.failed_records import failed_csv
     from airflow_rcf.runtime.find import find_run
 
     definition = pipeline(read(), find_portfolios(), find_instruments(), load_trades())
     assert run_dag(definition, trades(("T1", 5), ("T2", "seven"))).state == "failed"
-    pasted = failed_csv(find_run(desk.store, "feed")).decode().replace(",", "\t").replace("seven", "7")
+    pasted = failed_csv(find_run(workspace.store, "feed")).decode().replace(",", "\t").replace("seven", "7")
     assert run_dag(definition, replay=pasted, run_date=None).state == "success"
-    assert desk.traded == {"T1": 5, "T2": 7}
+    assert workspace.transactions == {"T1": 5, "T2": 7}

@@ -21,13 +21,13 @@ def as_scheduled(dags_of):
 
 
 @pytest.fixture
-def backfilled(desk, as_scheduled):
+def backfilled(workspace, as_scheduled):
     """The (file date, run date) of each run between two days."""
 
     def dates(definition, first, last):
         span = (datetime.fromisoformat(f"{first}T00:00Z"), datetime.fromisoformat(f"{last}T23:59Z"))
         runs = as_scheduled(definition).iter_dagrun_infos_between(*span)
-        found = map(load_dataflow(desk.define(definition)).dates, (run.logical_date for run in runs))
+        found = map(load_dataflow(workspace.define(definition)).dates, (run.logical_date for run in runs))
         return [(f"{one.file_date:%m-%d}", f"{one.run_date:%m-%d}") for one in found]
 
     return dates
@@ -67,9 +67,9 @@ def test_over_good_friday_no_business_date_is_repeated_or_lost(backfilled, days,
 
 @pytest.mark.parametrize("days", ["*", "MON-FRI", "TUE-SAT", "SUN-THU"])
 @pytest.mark.parametrize("offset", [0, 1, 2])
-def test_a_run_date_given_by_hand_has_the_file_date_of_its_scheduled_run(desk, days, offset):
+def test_a_run_date_given_by_hand_has_the_file_date_of_its_scheduled_run(workspace, days, offset):
     details = {"calendar": "NYSE", "runDateOffset": offset}
-    dataflow = load_dataflow(desk.define(feed((f"0 6 * * {days}", "UTC"), details=details)))
+    dataflow = load_dataflow(workspace.define(feed((f"0 6 * * {days}", "UTC"), details=details)))
     tick = datetime(2026, 3, 26, tzinfo=UTC)
     for _ in range(10):
         tick = dataflow.ticks.first_from(tick + timedelta(hours=1))
@@ -120,9 +120,9 @@ def test_catching_up_begins_at_the_start_date(as_scheduled):
         ),
     ],
 )
-def test_a_fault_in_the_schedule_is_found_by_checking(desk, instance, why):
+def test_a_fault_in_the_schedule_is_found_by_checking(workspace, instance, why):
     with pytest.raises(DefinitionError, match=rf"feed.json:\d+: .*{why}"):
-        load_dataflow(desk.define(instance))
+        load_dataflow(workspace.define(instance))
 
 
 def test_each_tick_of_an_open_day_runs_and_none_of_a_closed_one(backfilled):

@@ -171,7 +171,7 @@ def test_a_synopsis_has_the_command_s_options(text, capsys):
 
 
 @examples(r".*:json\n")
-def test_json_examples_are_accepted(desk, text):
+def test_json_examples_are_accepted(workspace, text):
     """A fragment is given the least that it needs around it."""
     example, tasks = json.loads(text if text.startswith("{") else f"{{{text}}}"), pipeline(read(), write())["details"]
     if "fixedWidthRowSpecs" in example:
@@ -183,12 +183,12 @@ def test_json_examples_are_accepted(desk, text):
     elif "input" in example:
         assert DataflowCase.of(example)
     elif "controlFilename" in example.get("details", {}):
-        shutil.copytree(ROOT / "dags/dataflows/fund_administrator", desk.folder / "flows")
-        assert load_dataflow(desk.define(example)).steps
+        shutil.copytree(ROOT / "dags/dataflows/fund_administrator", workspace.folder / "flows")
+        assert load_dataflow(workspace.define(example)).steps
     else:
         details = example.get("details", {})
         assert load_dataflow(
-            desk.define(example | {"details": details if details.get("tasks") else details | tasks})
+            workspace.define(example | {"details": details if details.get("tasks") else details | tasks})
         ).steps
 
 
@@ -214,10 +214,12 @@ def test_the_python_step(text):
 
 
 @examples(r"(?s)design:python\n.*class NoShorts")
-def test_the_processor_of_ones_own(desk, monkeypatch, text):
+def test_the_processor_of_ones_own(workspace, monkeypatch, text):
     exec(text, namespace := {"__name__": __name__})
     monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), namespace["NoShorts"]])
-    run = desk.run(pipeline(read(), processor("NoShorts", unitsField="Qty"), write()), csv("Id,Qty", "a,1", "b,-2"))
+    run = workspace.run(
+        pipeline(read(), processor("NoShorts", unitsField="Qty"), write()), csv("Id,Qty", "a,1", "b,-2")
+    )
     assert run.failures == {3: "A short position of -2."}
 
 
@@ -233,16 +235,16 @@ def test_the_importer_s_setting(text):
 
 
 @examples(r"formats:xml\n")
-def test_the_xml_gives_its_one_record(desk, text):
+def test_the_xml_gives_its_one_record(workspace, text):
     source = read("/in.xml", parserType="Xml", recordPath="Stmt/Ntry", ancestorFields=["Stmt.Acct.IBAN"])
-    desk.run(pipeline(source, write()), {"in.xml": text})
-    assert desk.exported() == [{"Amt": "8.85", "Amt.Ccy": "EUR", "Ref": "a|b", "Stmt.Acct.IBAN": "NL1"}]
+    workspace.run(pipeline(source, write()), {"in.xml": text})
+    assert workspace.exported() == [{"Amt": "8.85", "Amt.Ccy": "EUR", "Ref": "a|b", "Stmt.Acct.IBAN": "NL1"}]
 
 
 @pytest.fixture
-def trade_run(desk):
-    desk.put({"in.csv": trades(("T1", 5), ("T2", "five"))})
-    run = desk.start(pipeline(read(), find_portfolios(), find_instruments(), load_trades()))
+def trade_run(workspace):
+    workspace.put({"in.csv": trades(("T1", 5), ("T2", "five"))})
+    run = workspace.start(pipeline(read(), find_portfolios(), find_instruments(), load_trades()))
     return run, run_all(run)
 
 
@@ -252,8 +254,8 @@ def test_the_flow_summary(trade_run, text):
 
 
 @examples(r"design:text\nruns/")
-def test_a_run_stores_what_is_listed(desk, trade_run, text):
-    stored = "\n".join(desk.store.keys("runs") + desk.store.keys("history"))
+def test_a_run_stores_what_is_listed(workspace, trade_run, text):
+    stored = "\n".join(workspace.store.keys("runs") + workspace.store.keys("history"))
     paths = re.findall(r"(?<!\S)[\w<>*/]+(?:/|\.json|\.parquet)(?=[\s,])", text)
     assert paths
     assert [path for path in paths if not re.search(re.sub(r"<\w+>|\*", "[^/]+", path), stored)] == []

@@ -7,7 +7,7 @@ import shutil
 
 import polars as pl
 from fake_tenant.portfolios import plant
-from harness import ISINS, SEED, Desk, csv, find_portfolios, load_holdings, load_trades, processor, read, write
+from harness import ISINS, SEED, Workspace, csv, find_portfolios, load_holdings, load_trades, processor, read, write
 
 MONDAY, TUESDAY = "2026-03-02", "2026-03-03"
 _ACCOUNTS = ("GROWTH", "INCOME", "THEIRS")
@@ -50,7 +50,7 @@ def definition(remote):
     return {"name": "feed", "details": {"maxErrors": 1, "tasks": tasks}}
 
 
-class LocalWorld(Desk):
+class LocalWorld(Workspace):
     """All that a run can change: the book, the store, and the folder on the server."""
 
     def __init__(self, folder):

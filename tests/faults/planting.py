@@ -12,7 +12,7 @@ from fake_tenant.portfolios import plant
 from fake_tenant.signing_in import CLIENT, oauth
 from fixtures._servers import Server, program
 from fixtures.smtp import smtp_server
-from harness import SEED, Desk, find_instruments, find_portfolios, load_trades, processor, read, trades, write
+from harness import SEED, Workspace, find_instruments, find_portfolios, load_trades, processor, read, trades, write
 
 MARK = "canary7q"
 """Every made-up secret has this in it, so that one is found however its other characters are escaped."""
@@ -24,7 +24,7 @@ PLACES = []
 
 @dataclass
 class Plot:
-    desk: Desk
+    workspace: Workspace
     works: bool
     fixture: object
     closing: ExitStack
@@ -54,7 +54,7 @@ def place(function):
 
 def _folder(plot, files):
     """Settings that reach these files under a secret root, in a secret folder."""
-    (folder := plot.desk.folder / f"{MARK}-root/{MARK}-inner").mkdir(parents=True, exist_ok=True)
+    (folder := plot.workspace.folder / f"{MARK}-root/{MARK}-inner").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_text(content)
     return {"rootPath": plot.token(str(folder.parent)), "settleSeconds": 0}, plot.token(folder.name)
@@ -152,16 +152,16 @@ def mail(plot):
     # Loopback, spelt as nothing else spells it.
     plot.secrets.add(host := "127.000.000.001")
     login = {"smtpHost": plot.token(host), "username": plot.token(f"{MARK}-user"), "password": plot.token(MARK * 2)}
-    letter = {"smtpPort": server.port, "useSsl": False, "from": "rcf@example.test", "to": "ops@example.test"}
-    letter |= {"subject": f"About {plot.token()}", "body": f"{plot.token()} {{{{Details}}}}", "attachFlowSummary": True}
-    return [read("/in.csv" if plot.works else "/absent.csv"), *LOAD, processor("Notification", **login, **letter)]
+    mail = {"smtpPort": server.port, "useSsl": False, "from": "rcf@example.test", "to": "ops@example.test"}
+    mail |= {"subject": f"About {plot.token()}", "body": f"{plot.token()} {{{{Details}}}}", "attachFlowSummary": True}
+    return [read("/in.csv" if plot.works else "/absent.csv"), *LOAD, processor("Notification", **login, **mail)]
 
 
 def _tenant(plot, connection):
     plant(tenant := plot.fixture("tenant"), SEED)
     tenant.tokens.update([MARK * 2] * plot.works)
     plot.fixture("monkeypatch").setenv("AIRFLOW_CONN_LUSID_DEFAULT", json.dumps(connection(tenant)))
-    return [read(str(plot.desk.drive / "in.csv"), sourceType="Local"), *LOAD]
+    return [read(str(plot.workspace.drive / "in.csv"), sourceType="Local"), *LOAD]
 
 
 @place
@@ -183,7 +183,7 @@ def sftp(plot):
     plot.secrets.update(key.splitlines()[2:-2])
     extra = {"key_file": None, "private_key": key if plot.works else key[:-60], "private_key_passphrase": MARK * 2}
     id = plot.sign_in(server, extra=extra)
-    return [read(str(plot.desk.drive / "in.csv"), sourceType="Sftp", connectionId=id), *LOAD]
+    return [read(str(plot.workspace.drive / "in.csv"), sourceType="Sftp", connectionId=id), *LOAD]
 
 
 @place

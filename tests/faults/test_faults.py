@@ -35,7 +35,7 @@ class Trial:
             result = self._try(attempt, day, day, task)
             assert result["end"] == "finished", result
             self.moments[task], self.calls[task] = result["moments"], sorted({one.call for one in self.world.requests})
-        return self.outcome(day)
+        return self.result_of(day)
 
     def run_with_faults(self, attempt, run_id, day, chance, is_alone):
         for task in self.tasks:
@@ -52,10 +52,10 @@ class Trial:
                     break
                 assert has_landed, result
                 assert result["end"] in ("killed", "failed"), result
-        return self.outcome(run_id)
+        return self.result_of(run_id)
 
     def outcome(self, run_id):
-        outcome = self.world.outcome(read_report(RunFolder(self.world.store, f"runs/feed/{run_id}")))
+        outcome = self.world.result_of(read_report(RunFolder(self.world.store, f"runs/feed/{run_id}")))
         # A cancel that is made twice warns, the second time, that there was nothing to cancel.
         return outcome.status, outcome.counts, [one for one in outcome.problems if one["outcome"] != "warning"]
 

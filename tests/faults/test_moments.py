@@ -16,15 +16,15 @@ from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.settings.errors import Transient
 
 
-def test_a_set_that_could_not_be_undone_at_once_is_undone_by_the_retry(desk, tenant):
+def test_a_set_that_could_not_be_undone_at_once_is_undone_by_the_retry(workspace, tenant):
     plant(tenant, SEED)
     instruments.add(tenant, "Out of the portfolio's scopes", {"Isin": "XS1"}, scope="other")
-    desk.put({"in.csv": positions(("GROWTH", APPLE, 1), ("GROWTH", "XS1", 2))})
+    workspace.put({"in.csv": positions(("GROWTH", APPLE, 1), ("GROWTH", "XS1", 2))})
     sink = load_holdings(
         instrumentIdentifierType="Isin", instrumentIdentifierSource="Isin", instrumentScope=["default", "other"]
     )
-    source = read(str(desk.drive / "in.csv"), sourceType="Local")
-    run = desk.start(pipeline(source, find_portfolios(), sink), is_local=False)
+    source = read(str(workspace.drive / "in.csv"), sourceType="Local")
+    run = workspace.start(pipeline(source, find_portfolios(), sink), is_local=False)
     for step in run.steps[:-1]:
         execute_step(run, step)
     tenant.faults.append(Fault("DELETE .*/holdings", times=6))
@@ -34,26 +34,28 @@ def test_a_set_that_could_not_be_undone_at_once_is_undone_by_the_retry(desk, ten
     assert tenant.portfolios["Fund", "GROWTH"].adjustments == {}
 
 
-def test_a_move_that_dies_after_deleting_its_sources_is_finished_by_the_retry(desk, monkeypatch):
-    desk.put({"from/a.csv": "a"})
+def test_a_move_that_dies_after_deleting_its_sources_is_finished_by_the_retry(workspace, monkeypatch):
+    workspace.put({"from/a.csv": "a"})
     source, destination = ({"type": "Drive", "path": path} for path in ("/from/*", "/to/"))
-    run = desk.start(pipeline(processor("Transfer", source=source, destination=destination, deleteAfterTransfer=True)))
+    run = workspace.start(
+        pipeline(processor("Transfer", source=source, destination=destination, deleteAfterTransfer=True))
+    )
     with monkeypatch.context() as patch:
         patch.setattr(Attempt, "finish", sys.exit)
         with pytest.raises(SystemExit):
             execute_step(run, run.steps[0])
     assert ["/to/a.csv" in line for line in execute_step(run, run.steps[0]).written] == [True]
-    assert [path.relative_to(desk.drive).as_posix() for path in desk.drive.rglob("*.csv")] == ["to/a.csv"]
+    assert [path.relative_to(workspace.drive).as_posix() for path in workspace.drive.rglob("*.csv")] == ["to/a.csv"]
 
 
-def test_a_full_disk_is_named_without_a_traceback(desk):
-    desk.put({"in.csv": positions(("GROWTH", APPLE, 1))})
+def test_a_full_disk_is_named_without_a_traceback(workspace):
+    workspace.put({"in.csv": positions(("GROWTH", APPLE, 1))})
     command = [
         Path(sys.executable).with_name("rcf"),
         "run",
-        desk.define(pipeline(read(), write())),
+        workspace.define(pipeline(read(), write())),
         "--local",
-        desk.book,
+        workspace.book,
     ]
     fill = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1200, 1200))
     ran = subprocess.run(command, preexec_fn=fill, capture_output=True, text=True)
@@ -62,7 +64,7 @@ def test_a_full_disk_is_named_without_a_traceback(desk):
     assert "Traceback" not in ran.stdout + ran.stderr
 
 
-def test_a_write_that_is_torn_leaves_a_book_that_opens(desk):
+def test_a_write_that_is_torn_leaves_a_book_that_opens(workspace):
     """The limit falls inside the file's first block, which DuckDB rewrites in place."""
     script = (
         "import pathlib, resource, sys; from airflow_rcf.books.local.database import session\n"
@@ -70,5 +72,5 @@ def test_a_write_that_is_torn_leaves_a_book_that_opens(desk):
         "    book.run('DELETE FROM portfolios')\n"
         "    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
     )
-    ran = subprocess.run([sys.executable, "-c", script, desk.book], capture_output=True)
-    assert len(desk.table("portfolios")) == (2 if ran.returncode else 0)
+    ran = subprocess.run([sys.executable, "-c", script, workspace.book], capture_output=True)
+    assert len(workspace.table("portfolios")) == (2 if ran.returncode else 0)

@@ -34,23 +34,25 @@ def forget_secrets():
 
 
 @pytest.fixture(params=["works", "fails"])
-def plot(request, desk, smtp, monkeypatch):
-    monkeypatch.setenv("AIRFLOW_CONN_LUSID_DEFAULT", json.dumps({"conn_type": "rcf_local", "host": str(desk.book)}))
-    monkeypatch.setenv("AIRFLOW__RCF__STORE", str(desk.book))
-    desk.put({"in.csv": TRADES})
+def plot(request, workspace, smtp, monkeypatch):
+    monkeypatch.setenv(
+        "AIRFLOW_CONN_LUSID_DEFAULT", json.dumps({"conn_type": "rcf_local", "host": str(workspace.book)})
+    )
+    monkeypatch.setenv("AIRFLOW__RCF__STORE", str(workspace.book))
+    workspace.put({"in.csv": TRADES})
     forget_secrets()
     with ExitStack() as stack:
-        yield Plot(desk, request.param == "works", request.getfixturevalue, stack, servers=[smtp])
+        yield Plot(workspace, request.param == "works", request.getfixturevalue, stack, servers=[smtp])
     forget_secrets()
 
 
 def left_behind(plot):
     """By where it is: the store's files and their names, the book's tables, and the mail."""
-    texts = {name: str(plot.desk.table(name)) for name in ("transactions", "instruments")}
-    for path in (path for path in plot.desk.book.rglob("*") if path.is_file()):
+    texts = {name: str(plot.workspace.table(name)) for name in ("transactions", "instruments")}
+    for path in (path for path in plot.workspace.book.rglob("*") if path.is_file()):
         is_table = path.suffix == ".parquet"
         content = str(pl.read_parquet(path).to_dicts()) if is_table else path.read_bytes().decode(errors="replace")
-        name = str(path.relative_to(plot.desk.book))
+        name = str(path.relative_to(plot.workspace.book))
         texts[name] = f"{name}\n{content}"
     mails = [mail for server in plot.servers for mail in server.sent_to("ops@example.test")]
     parts = (part for mail in mails for part in mail.walk() if not part.is_multipart())
@@ -80,7 +82,10 @@ def test_every_setting_that_takes_a_secret_is_planted():
 
 @pytest.mark.parametrize("place", PLACES)
 def test_the_command_line_shows_and_stores_no_secret(place, plot, capfd):
-    definition, page = str(plot.desk.define(pipeline(*place(plot), maxErrors=1))), plot.desk.folder / "page.html"
+    definition, page = (
+        str(plot.workspace.define(pipeline(*place(plot), maxErrors=1))),
+        plot.workspace.folder / "page.html",
+    )
     assert main(["run", definition, "--run-date", "2026-03-02"]) == (0 if plot.works else 1), capfd.readouterr()
     for command in (["report", "--json"], ["report", "--html", str(page)], ["failed"], ["trace", "T2"]):
         forget_secrets()
@@ -100,9 +105,9 @@ def test_airflow_shows_and_stores_no_secret(run_dag, places, plot, capfd, monkey
 
     monkeypatch.setattr("airflow_rcf.dag.operators.resume_run", resume_run)
     first, second = (place(plot) for place in places)
-    letters = [one for one in second if one["processorType"] == "Notification"]
-    ran = run_dag(pipeline(*first, *letters, maxErrors=1, mailTo="ops@example.test"))
-    assert ran.state == ("success" if plot.works else "failed"), ran.outcome.said
+    mails = [one for one in second if one["processorType"] == "Notification"]
+    ran = run_dag(pipeline(*first, *mails, maxErrors=1, mailTo="ops@example.test"))
+    assert ran.state == ("success" if plot.works else "failed"), ran.outcome.messages
 
     home = Path(os.environ["AIRFLOW_HOME"])
     with closing(sqlite3.connect(home / "airflow.db")) as database:

@@ -49,10 +49,10 @@ def worker():
 
         def attempt(**task):
             print(json.dumps(task), file=server.stdin, flush=True)
-            said = {}
-            while "exit" not in said:
-                said |= json.loads(server.stdout.readline())
-            return {"end": "killed" if said["exit"] == -signal.SIGKILL else "crashed"} | said
+            reply = {}
+            while "exit" not in reply:
+                reply |= json.loads(server.stdout.readline())
+            return {"end": "killed" if reply["exit"] == -signal.SIGKILL else "crashed"} | reply
 
         yield attempt
 
@@ -88,10 +88,10 @@ def _carry_out(name, definition, store, run_id, day, trap, connections):
         else:
             run, trap = resume_run(RunFolder.of(store, "feed", run_id), definition.parent), _Trap(**trap)
             write_report(run) if name == "report" else execute_step(run, run.step(name))
-        said = {"end": "finished"}
+        reply = {"end": "finished"}
     except BaseException as error:
-        said = {"end": "stopped" if isinstance(error, Stop) else "failed", "why": f"{type(error).__name__}: {error}"}
-    return said | {"moments": next(trap.moments), "was_full": trap.was_full}
+        reply = {"end": "stopped" if isinstance(error, Stop) else "failed", "why": f"{type(error).__name__}: {error}"}
+    return reply | {"moments": next(trap.moments), "was_full": trap.was_full}
 
 
 def _serve():

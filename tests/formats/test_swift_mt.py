@@ -223,12 +223,12 @@ def test_a_face_amount_is_preferred_to_an_amortised_one(read):
 
 
 @pytest.mark.parametrize(("mode", "status", "apple"), [("Set", "Errored", 1), ("Adjust", "Completed", 300)])
-def test_a_statement_of_changes_zeroes_nothing(desk, mode, status, apple):
+def test_a_statement_of_changes_zeroes_nothing(workspace, mode, status, apple):
     resolvers = find_portfolios(), find_instruments()
-    desk.run(pipeline(ingest(), *resolvers, load_holdings()), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, 2)))
+    workspace.run(pipeline(ingest(), *resolvers, load_holdings()), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, 2)))
     changes = holdings(SHARE, account="GROWTH").replace(":23G:NEWM", ":23G:NEWM\r\n:22F::CODE//DELT")
-    run = desk.run(
+    run = workspace.run(
         pipeline(ingest(parserType="SwiftMt"), *resolvers, load_holdings(mode, unitsSource="Quantity")), changes
     )
-    assert (run.status, desk.held) == (status, {("GROWTH", APPLE): apple, ("GROWTH", BP): 2})
-    assert ("Load it with Adjust" in run.said) == (mode == "Set")
+    assert (run.status, workspace.holdings) == (status, {("GROWTH", APPLE): apple, ("GROWTH", BP): 2})
+    assert ("Load it with Adjust" in run.messages) == (mode == "Set")

@@ -39,8 +39,8 @@ def keyring():
 
 
 @pytest.mark.parametrize(("format", "kind", "packing"), LATIN_SQUARE)
-def test_an_export_reads_back_as_it_was(desk, request, format, kind, packing):
-    place, config = {"type": kind, "path": "/out.dat" if kind == "Drive" else f"{desk.drive}/out.dat"}, {}
+def test_an_export_reads_back_as_it_was(workspace, request, format, kind, packing):
+    place, config = {"type": kind, "path": "/out.dat" if kind == "Drive" else f"{workspace.drive}/out.dat"}, {}
     if kind in ("Sftp", "S3"):
         place["connectionId"] = (server := request.getfixturevalue(kind.lower())).id
     if kind == "S3":
@@ -49,8 +49,8 @@ def test_an_export_reads_back_as_it_was(desk, request, format, kind, packing):
         gpg = request.getfixturevalue("keyring")
         config["encryption"] = {"publicKey": gpg.export_keys("ops@example.test")}
     sink = write(format=format, destination=place, transformPipeline=packing, **config)
-    assert desk.run(pipeline(read(), sink), FILE).counts == {"loaded": 2}
-    data = server.contents(place["bucket"])["out.dat"] if kind == "S3" else (desk.drive / "out.dat").read_bytes()
+    assert workspace.run(pipeline(read(), sink), FILE).counts == {"loaded": 2}
+    data = server.contents(place["bucket"])["out.dat"] if kind == "S3" else (workspace.drive / "out.dat").read_bytes()
     openers = {
         "Gzip": gzip.decompress,
         "Zip": lambda data: zipfile.ZipFile(io.BytesIO(data)).read("out.dat"),

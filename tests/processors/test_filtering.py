@@ -28,17 +28,19 @@ BOOKING = (find_portfolios(), find_instruments(), load_holdings())
         ({"rules": [{"when": "not A gt 0"}, {"when": "B eq 1"}]}, "skipped"),
     ],
 )
-def test_a_filter_does_not_take_an_empty_quantity_for_a_small_one(desk, config, outcome):
+def test_a_filter_does_not_take_an_empty_quantity_for_a_small_one(workspace, config, outcome):
     rows = csv("Account,Isin,A,B", ("GROWTH", APPLE, "", 1))
-    run = desk.run(pipeline(read(), processor("Filter", **config), *BOOKING[:2], load_holdings(unitsSource="A")), rows)
+    run = workspace.run(
+        pipeline(read(), processor("Filter", **config), *BOOKING[:2], load_holdings(unitsSource="A")), rows
+    )
     assert run.counts == {outcome: 1}
 
 
-def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(desk):
+def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(workspace):
     rows = csv("Account,Isin,Qty,Note", ("GROWTH", APPLE, 1, 1), ("GROWTH", BP, 2, ""))
-    run = desk.run(pipeline(read(), processor("Filter", keepWhen="Note gt 0"), *BOOKING), rows)
+    run = workspace.run(pipeline(read(), processor("Filter", keepWhen="Note gt 0"), *BOOKING), rows)
     assert (run.status, run.counts) == ("Completed", {"loaded": 1, "skipped": 1})
-    run = desk.run(pipeline(read(), processor("Filter", keepWhen="Qty gt 0"), write()), csv("Qty,B", ",1"))
+    run = workspace.run(pipeline(read(), processor("Filter", keepWhen="Qty gt 0"), write()), csv("Qty,B", ",1"))
     assert run.counts == {"skipped": 1}
 
 
@@ -49,10 +51,10 @@ def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(desk):
         [{"recordType": "Long", "condition": "Qty gt 0"}, {"recordType": "Filtered"}],
     ],
 )
-def test_a_row_is_not_typed_as_filtered_only_for_want_of_a_quantity(desk, types):
+def test_a_row_is_not_typed_as_filtered_only_for_want_of_a_quantity(workspace, types):
     rows = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, ""), ("INCOME", APPLE, 2), ("INCOME", BP, 0))
-    run = desk.run(pipeline(read(), processor("MapTransform", recordTypeMappings=types), *BOOKING), rows)
-    assert (run.failures, desk.held) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
+    run = workspace.run(pipeline(read(), processor("MapTransform", recordTypeMappings=types), *BOOKING), rows)
+    assert (run.failures, workspace.holdings) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
 
 
 def derive(*sources):
@@ -80,10 +82,10 @@ CLOSED_IS_FILTERED = [{"recordType": "Filtered", "condition": "IsOpen eq 'N'"}]
         [derive(IS_OPEN), processor("MapTransform", recordTypeMappings=CLOSED_IS_FILTERED)],
     ],
 )
-def test_a_flag_does_not_filter_a_row_out_only_for_want_of_a_quantity(desk, steps):
+def test_a_flag_does_not_filter_a_row_out_only_for_want_of_a_quantity(workspace, steps):
     rows = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, ""), ("INCOME", APPLE, 2), ("INCOME", BP, 0))
-    run = desk.run(pipeline(read(), *steps, *BOOKING), rows)
-    assert (run.failures, desk.held) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
+    run = workspace.run(pipeline(read(), *steps, *BOOKING), rows)
+    assert (run.failures, workspace.holdings) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
 
 
 @pytest.mark.parametrize(
@@ -102,18 +104,18 @@ def test_a_flag_does_not_filter_a_row_out_only_for_want_of_a_quantity(desk, step
         ],
     ],
 )
-def test_a_flag_with_a_sound_reason_filters_out_a_row_with_no_quantity(desk, steps):
-    run = desk.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
+def test_a_flag_with_a_sound_reason_filters_out_a_row_with_no_quantity(workspace, steps):
+    run = workspace.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
     assert (run.status, run.counts) == ("Completed", {"loaded": 1, "skipped": 1})
 
 
-def test_a_flag_keeps_its_value_for_a_row_that_is_not_filtered_out(desk):
+def test_a_flag_keeps_its_value_for_a_row_that_is_not_filtered_out(workspace):
     sign = flag("Sign", ("Long gt 0", "1"), ("", "-1"))
     units = {"name": "Qty", "expression": "coalesce(Long, Short) * Sign"}
     steps = derive(sign), processor("Filter", keepWhen="Sign neq 0"), derive(units)
     rows = csv("Account,Isin,Long,Short", ("GROWTH", APPLE, 1, ""), ("GROWTH", BP, "", 2))
-    assert desk.run(pipeline(read(), *steps, *BOOKING), rows).problems == []
-    assert desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): -2}
+    assert workspace.run(pipeline(read(), *steps, *BOOKING), rows).problems == []
+    assert workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): -2}
 
 
 def unchanged(frame):
@@ -129,7 +131,7 @@ def unchanged(frame):
         write(continueAfterSink=True),
     ],
 )
-def test_the_steps_between_a_flag_and_its_filter_change_nothing(desk, between):
+def test_the_steps_between_a_flag_and_its_filter_change_nothing(workspace, between):
     steps = derive(IS_OPEN), between, processor("Filter", keepWhen="IsOpen eq 'Y'")
-    run = desk.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
-    assert (run.failures, desk.held) == ({3: "Qty is empty."}, {})
+    run = workspace.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
+    assert (run.failures, workspace.holdings) == ({3: "Qty is empty."}, {})

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import ISINS, LUIDS, Desk, csv
+from harness import ISINS, LUIDS, Workspace, csv
 
 COLUMNS = ("Fund", "Isin", "Qty", "Day", "Kind", "Note")
 FILE = "acme/2026-03-02/POS_20260302_1.csv"
@@ -18,8 +18,8 @@ def fund(code, linked, scope="Fund", **switches):
 class Feed:
     """Each column X is read as XColumn and XValue."""
 
-    def __init__(self, desk):
-        self.desk = desk
+    def __init__(self, workspace):
+        self.workspace = workspace
 
     fund = staticmethod(fund)
     file = FILE
@@ -81,7 +81,7 @@ class Feed:
         """`mappings` is one mapping, or several by their files' names. Gives the instance."""
         mappings = mappings or self.mapping()
         named = mappings if all(name.endswith(".json") for name in mappings) else {"mapping.json": mappings}
-        folder = folder or self.desk.folder / "flows"
+        folder = folder or self.workspace.folder / "flows"
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in {"control.json": specs, **named}.items():
             (folder / name).write_text(json.dumps(content, indent=1))
@@ -89,20 +89,22 @@ class Feed:
         return {"integrationType": "record-capture-framework", "name": "feed", "details": details}
 
     def run(self, specs, mappings=None, files=None, details=None, **how):
-        """`files` is a dict for `Desk.put`, or the text of the spec's own file."""
+        """`files` is a dict for `Workspace.put`, or the text of the spec's own file."""
         instance = self.define(specs, mappings, **(details or {}))
-        return self.desk.run(instance, {FILE: files} if isinstance(files, str) else files, **how)
+        return self.workspace.run(instance, {FILE: files} if isinstance(files, str) else files, **how)
 
 
 @pytest.fixture
-def desk(tmp_path):
+def workspace(tmp_path, fused):
     instruments = [
         {"luid": LUIDS[isin], "name": isin, "identifiers": {"Isin": isin, "Ticker": isin[:2], "ClientInternal": isin}}
         for isin in ISINS
     ]
-    return Desk(tmp_path).seed({"portfolios": [fund("GROWTH", "G"), fund("INCOME", "I")], "instruments": instruments})
+    return Workspace(tmp_path, fused).seed(
+        {"portfolios": [fund("GROWTH", "G"), fund("INCOME", "I")], "instruments": instruments}
+    )
 
 
 @pytest.fixture
-def feed(desk):
-    return Feed(desk)
+def feed(workspace):
+    return Feed(workspace)

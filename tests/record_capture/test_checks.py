@@ -36,8 +36,8 @@ def test_any_list_of_checks_means_what_it_would_row_by_row(feed, checks):
     outcome, loaded = feed.run(feed.spec("Transactions"), mapping, rows), 0
     for number in range(1, 8):
         failed, skipper, is_skipped = row_by_row(checks, number)
-        said = [(one["outcome"], one["message"]) for one in outcome.problems if one["line"] == number + 1]
-        named = [(kind, at) for kind, message in said for at in range(4) if f"<{at}>" in message]
+        messages = [(one["outcome"], one["message"]) for one in outcome.problems if one["line"] == number + 1]
+        named = [(kind, at) for kind, message in messages for at in range(4) if f"<{at}>" in message]
         assert named == [("failed", at) for at in failed] + [("skipped", skipper)] * (skipper is not None)
         loaded += not failed and not is_skipped
     assert outcome.counts.get("loaded", 0) == loaded
@@ -55,8 +55,8 @@ def test_a_check_guards_a_value_map_and_messages_carry_the_row_id(feed):
         *(("G", APPLE, n, "2026-03-02", kind, f"T{at}") for at, (n, kind) in enumerate(["1B", "2X", "xB"]))
     )
     outcome = feed.run(feed.spec("Transactions", MaxIngestionFailures=1), mapping, rows)
-    assert (outcome.status, feed.desk.traded) == ("Completed", {"T0": 1})
-    assert "[T1] Skipped by Known." in outcome.said
+    assert (outcome.status, feed.workspace.transactions) == ("Completed", {"T0": 1})
+    assert "[T1] Skipped by Known." in outcome.messages
     assert outcome.failures[4].startswith('[T2] QtyValue "x"')
 
 
@@ -70,7 +70,7 @@ def test_a_row_that_failed_is_not_filtered_out_of_a_set(feed):
         feed.mapping(DQChecks=[needs_quantity], holdings={"Filter": [only_open]}),
     ):
         assert feed.run(spec, mapping, feed.rows(("G", APPLE, 5), ("G", BP, ""))).status == "Errored"
-        assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
+        assert feed.workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
 
 
 def test_a_filter_is_for_its_own_load_control_and_comes_before_any_look_up(feed):
@@ -81,20 +81,20 @@ def test_a_filter_is_for_its_own_load_control_and_comes_before_any_look_up(feed)
     mapping = feed.mapping(holdings=only("Held"), transactions=only("Buy"))
     outcome = feed.run(feed.spec("Holdings", "Transactions"), mapping, rows)
     assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 2, "skipped": 1})
-    assert (feed.desk.held, feed.desk.traded) == ({("GROWTH", BP): 2}, {"T1": 1})
+    assert (feed.workspace.holdings, feed.workspace.transactions) == ({("GROWTH", BP): 2}, {"T1": 1})
 
 
 def test_a_task_is_raised_once_for_each_of_our_rows_that_fails_a_check(feed):
     checks = [feed.check("Fund", ('FundValue neq ""', "Pass")), feed.check("Size", ('QtyValue lt "9"', "Pass"))]
     mapping = feed.mapping(DQChecks=checks, RowIdentificationSourceName="NoteValue")
-    feed.desk.seed({"portfolios": [feed.fund("TWIN", "G")]})
+    feed.workspace.seed({"portfolios": [feed.fund("TWIN", "G")]})
     spec = feed.spec("Transactions", WorkflowTaskScope="Ops", WorkflowTaskCode="Fix", MaxIngestionFailures=2)
     given = [("G", 1), ("G", 9), ("", 1), ("OTHER", 9)]
     rows = feed.rows(*((code, APPLE, n, "2026-03-02", "Buy", f"T{at}") for at, (code, n) in enumerate(given)))
     for _ in range(2):
         outcome = feed.run(spec, mapping, rows)
     assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 1, "skipped": 1, "failed": 2})
-    assert sorted((task["fields"] for task in feed.desk.table("tasks")), key=lambda fields: fields["RowId"]) == [
+    assert sorted((task["fields"] for task in feed.workspace.table("tasks")), key=lambda fields: fields["RowId"]) == [
         {"FileReference": "positions", "Message": 'Rule "Size" failed: QtyValue is "9".', "RowId": "T1"},
         {"FileReference": "positions", "Message": 'Rule "Fund" failed: FundValue is "".', "RowId": "T2"},
     ]
@@ -103,7 +103,7 @@ def test_a_task_is_raised_once_for_each_of_our_rows_that_fails_a_check(feed):
 def test_choices_ignore_case(feed):
     mapping = feed.mapping(CsvSeparator="comma", DQChecks=[feed.check("All", ("", "pass"))])
     feed.run(feed.spec("HOLDINGS", DataReaderType="csvreader"), mapping, feed.rows(("G", APPLE, 1)))
-    assert feed.desk.held == {("GROWTH", APPLE): 1}
+    assert feed.workspace.holdings == {("GROWTH", APPLE): 1}
 
 
 KEEPS_OPEN = ('QtyValue gt "0"', "Pass")
@@ -124,7 +124,7 @@ def test_a_row_is_not_skipped_for_a_quantity_that_is_missing(feed, cases, is_fil
     mapping = feed.mapping(holdings={"Filter": checks}) if is_filter else feed.mapping(DQChecks=checks)
     outcome = feed.run(spec, mapping, feed.rows(("G", APPLE, 5), ("G", BP, ""), ("I", APPLE, 3), ("I", BP, 0)))
     assert (outcome.status, outcome.failures) == ("Errored", {3: "QtyValue is empty."})
-    assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
+    assert feed.workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
 
 
 def test_a_row_is_not_skipped_by_a_flag_that_rests_on_a_missing_quantity(feed):
@@ -133,7 +133,7 @@ def test_a_row_is_not_skipped_by_a_flag_that_rests_on_a_missing_quantity(feed):
     mapping = feed.mapping([{"Name": "IsOpen", "LogicalExpressions": cases}], holdings={"Filter": [check]})
     rows = feed.rows(("G", APPLE, 5), ("G", BP, ""), ("I", APPLE, 3), ("I", BP, 0))
     outcome = feed.run(feed.spec("Holdings", MaxIngestionFailures=5), mapping, rows)
-    assert (outcome.failures, feed.desk.held) == ({3: "QtyValue is empty."}, {("INCOME", APPLE): 3})
+    assert (outcome.failures, feed.workspace.holdings) == ({3: "QtyValue is empty."}, {("INCOME", APPLE): 3})
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import APPLE, Desk, pipeline, read, write
+from harness import APPLE, Workspace, pipeline, read, write
 
 from airflow_rcf.cli import main as rcf
 from airflow_rcf.runtime.load import find_definitions, load_dataflow
@@ -18,18 +18,18 @@ def test_the_example_and_its_conversion_give_the_same_book(tmp_path, capsys):
     converted.write_text(capsys.readouterr().out)
     books = []
     for path in (instance, converted):
-        prepare_book((desk := Desk(tmp_path / path.stem)).book)
-        assert rcf(["run", str(path), "--local", str(desk.book)]) == 0
-        books.append([desk.table(name) for name in ("holdings", "instruments")])
+        prepare_book((workspace := Workspace(tmp_path / path.stem)).book)
+        assert rcf(["run", str(path), "--local", str(workspace.book)]) == 0
+        books.append([workspace.table(name) for name in ("holdings", "instruments")])
     assert books[0] == books[1]
     assert len(books[0][0]) == 5
 
 
 def test_a_conversion_keeps_tokens_numbers_and_the_row_limit(feed, capsys):
     instance = feed.define(feed.spec("Holdings"), additionalParameters=["row_limit: 20"], maxTaskRetries=3)
-    mapping = feed.desk.folder / "flows/mapping.json"
+    mapping = feed.workspace.folder / "flows/mapping.json"
     mapping.write_text(mapping.read_text().replace('"USD"', "0.100000000000000001"))
-    rcf(["convert", str(feed.desk.define(instance))])
+    rcf(["convert", str(feed.workspace.define(instance))])
     text = capsys.readouterr().out
     details = json.loads(text)["details"]
     assert (details["rowLimit"], details["maxTaskRetries"], "controlFilename" in details) == (20, 3, False)
@@ -85,9 +85,9 @@ def test_pull_brings_instances_ready_to_run_and_leaves_logins_behind(feed, drive
     pulled = {dataflow.id: dataflow for dataflow in map(load_dataflow, find_definitions(folder))}
     assert sorted(pulled) == ["Acme_EOD", "Trades", "Trades_3"]
     assert not any(dataflow.instance.enabled for dataflow in pulled.values())
-    said = capsys.readouterr().err
-    assert all(words in said for words in ("acme_eod_sftp_2", "sftpConfiguration", '"Prices" was left'))
-    assert "hunter22" not in said + "".join(path.read_text() for path in folder.rglob("*.json"))
+    printed = capsys.readouterr().err
+    assert all(words in printed for words in ("acme_eod_sftp_2", "sftpConfiguration", '"Prices" was left'))
+    assert "hunter22" not in printed + "".join(path.read_text() for path in folder.rglob("*.json"))
 
     assert rcf(["pull", str(folder)]) == 0
     (mapping := folder / "Acme_EOD/mapping.json").write_text("edited")
@@ -115,7 +115,7 @@ def test_pull_makes_an_instance_for_each_control_file_in_a_drive_folder(feed, dr
 def test_on_a_tenant_a_view_is_read_and_a_task_gets_the_fields_that_it_has(feed, tenant, drive):
     from fake_tenant.entities import define_task
 
-    define_task(tenant, "Ops", "Fix", message="String", Desk="String")
+    define_task(tenant, "Ops", "Fix", message="String", Workspace="String")
     tenant.database.executescript(f"CREATE TABLE Listed (Isin, Name); INSERT INTO Listed VALUES ('{APPLE}', 'Apple')")
     drive(f"/{feed.file}", feed.rows(("", APPLE, 1), ("", "XS0000000009", 1)))
     equity = {

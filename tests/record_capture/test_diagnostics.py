@@ -10,9 +10,9 @@ from airflow_rcf.runtime.load import find_definitions, load_dataflow
 from airflow_rcf.settings.errors import DefinitionError
 
 
-def said(feed, specs=None, mapping=None, **details):
+def diagnostics(feed, specs=None, mapping=None, **details):
     """Each diagnostic as (file name, the text of its line, message, whether it is an error)."""
-    path = feed.desk.define(feed.define(feed.spec("Holdings") if specs is None else specs, mapping, **details))
+    path = feed.workspace.define(feed.define(feed.spec("Holdings") if specs is None else specs, mapping, **details))
     try:
         found = load_dataflow(path).warnings
     except DefinitionError as error:
@@ -55,7 +55,7 @@ def holding_property(key):
     ],
 )
 def test_a_fault_in_a_mapping(feed, changes, line, message):
-    ((file, text, words, is_error),) = said(feed, mapping=feed.mapping(**changes))
+    ((file, text, words, is_error),) = diagnostics(feed, mapping=feed.mapping(**changes))
     assert (file, line in text, is_error) == ("mapping.json", True, True)
     assert message in words
 
@@ -77,7 +77,7 @@ def test_a_fault_in_a_mapping(feed, changes, line, message):
     ],
 )
 def test_a_fault_in_a_control_file(feed, changes, line, message):
-    ((file, text, words, _),) = [one for one in said(feed, feed.spec("Holdings") | changes) if one[3]]
+    ((file, text, words, _),) = [one for one in diagnostics(feed, feed.spec("Holdings") | changes) if one[3]]
     assert (file, line in text) == ("control.json", True)
     assert message in words
 
@@ -85,7 +85,7 @@ def test_a_fault_in_a_control_file(feed, changes, line, message):
 def test_the_faults_of_all_the_files_come_together(feed):
     specs = [feed.spec("Holdings", Colour="red"), feed.spec("Holdings", MappingFile="other.json")]
     mappings = {"mapping.json": feed.mapping(**check("A gt 1")), "other.json": []}
-    found = said(feed, specs, mappings, additionalParameters="row_limit:many")
+    found = diagnostics(feed, specs, mappings, additionalParameters="row_limit:many")
     assert {file for file, *_ in found} == {"feed.json", "control.json", "mapping.json", "other.json"}
 
 
@@ -100,15 +100,15 @@ def test_no_value_anywhere_gives_a_traceback(feed, junk):
 
     spec, mapping = feed.spec("Instruments", "Holdings"), feed.mapping(**check("QtyValue gt 1"))
     del mapping["TransactionsLoadControl"]
-    found = [said(feed, [one], mapping) for one in spoilt(spec)]
-    found += [said(feed, spec, {"mapping.json": one}) for one in spoilt(mapping)]
+    found = [diagnostics(feed, [one], mapping) for one in spoilt(spec)]
+    found += [diagnostics(feed, spec, {"mapping.json": one}) for one in spoilt(mapping)]
     assert {file for each in found for file, *_ in each} == {"control.json", "mapping.json"}
 
 
 def test_what_is_accepted_and_does_nothing_says_so(feed):
     typo = {"Name": "X", "LogicalExpressions": [{"Result": "QtyyValue"}]}
     mapping = feed.mapping([typo], instruments={"UnderlyingInstrumentHandlingSourceName": "AnyValue"})
-    (first, second) = said(feed, mapping=mapping)
+    (first, second) = diagnostics(feed, mapping=mapping)
     assert first[2:] == (
         'No value source is named "QtyyValue", so this result is that very text. Did you mean "QtyValue"?',
         False,
@@ -123,13 +123,13 @@ def test_an_aggregator_that_does_not_add_the_quantity_up_is_warned_of(feed):
     mapping = feed.mapping(
         holdings={"Aggregator": {"KeyValueSources": ["IsinValue"], "SumValueSources": ["NoteValue"]}}
     )
-    ((_, line, message, _),) = said(feed, mapping=mapping)
+    ((_, line, message, _),) = diagnostics(feed, mapping=mapping)
     assert ("SumValueSources" in line, message.startswith("QtyValue is not added up")) == (True, True)
 
 
 def test_only_the_instance_is_a_definition(feed):
     mapping = feed.mapping(ValueMaps=[{"Name": "DeskMap", "Map": {"Tasks": "T"}}])
-    path = feed.desk.define(feed.define([feed.spec("Holdings")], mapping))
+    path = feed.workspace.define(feed.define([feed.spec("Holdings")], mapping))
     assert find_definitions(path.parent) == [path]
     with pytest.raises(DefinitionError, match="This is a control or mapping file"):
         load_dataflow(path.with_name("control.json"))
@@ -139,12 +139,12 @@ def test_only_the_instance_is_a_definition(feed):
 
 
 def test_details_alone_will_do_and_may_pin_the_dates(feed):
-    dataflow = load_dataflow(feed.desk.define(feed.define(feed.spec("Holdings"), runDate="2026-02-27")["details"]))
+    dataflow = load_dataflow(feed.workspace.define(feed.define(feed.spec("Holdings"), runDate="2026-02-27")["details"]))
     assert dataflow.dates(datetime.now(UTC)).run_date == date(2026, 2, 27)
     assert len(dataflow.warnings) == 1
 
 
 def test_a_run_keeps_the_mapping_that_it_started_with(feed):
-    dataflow = load_dataflow(path := feed.desk.define(feed.define(feed.spec("Holdings"))))
+    dataflow = load_dataflow(path := feed.workspace.define(feed.define(feed.spec("Holdings"))))
     path.with_name("mapping.json").unlink()
     assert load_dataflow(path, dataflow.documents.texts).graph == dataflow.graph

@@ -13,7 +13,7 @@ COPY = "acme/2026-03-02/positions.csv"
 
 @pytest.fixture
 def outbox(tmp_path):
-    """Puts long-settled files in a folder of the SFTP server."""
+    """Puts long-finished files in a folder of the SFTP server."""
     (folder := tmp_path / "outbox").mkdir()
 
     def put(name, text):
@@ -44,8 +44,8 @@ def test_a_dag_waits_for_the_marker_then_fetches_renames_and_loads(feed, sftp, o
     flows = Path(os.environ["AIRFLOW_HOME"], "dags/flows")
     ran = run_dag(feed.define(spec, folder=flows, sftpConnections=["-", sftp.id], pollSeconds=10), run_date=None)
     assert (ran.state, looks[:2]) == ("success", [("POS_*.cntl", False), ("POS_*.cntl", True)])
-    assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
-    assert (feed.desk.drive / "acme/in/positions.csv").read_text() == whole
+    assert feed.workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
+    assert (feed.workspace.drive / "acme/in/positions.csv").read_text() == whole
 
 
 def test_a_copy_left_in_drive_is_never_loaded(feed, sftp, outbox):
@@ -53,28 +53,35 @@ def test_a_copy_left_in_drive_is_never_loaded(feed, sftp, outbox):
     details = {"sftpConnections": ["unused", sftp.id]}
     for keys in ({"RenameAs": "positions.csv"}, {}):
         outcome = feed.run(feed.spec("Holdings", **outbox.keys, **keys), files=stale, details=details)
-        assert (outcome.status, feed.desk.held) == ("Errored", {})
+        assert (outcome.status, feed.workspace.holdings) == ("Errored", {})
     outbox("POS_20260302_1.csv", rows := feed.rows(("G", APPLE, 1)))
     feed.run(feed.spec("Holdings", **outbox.keys), details=details)
-    assert (feed.desk.held, (feed.desk.drive / feed.file).read_text()) == ({("GROWTH", APPLE): 1}, rows)
+    assert (feed.workspace.holdings, (feed.workspace.drive / feed.file).read_text()) == ({("GROWTH", APPLE): 1}, rows)
 
 
 def test_a_spec_with_no_imports_is_only_fetched(feed, sftp, outbox):
     outbox("POS_20260302_1.csv", "not a table")
     spec = feed.spec(**outbox.keys, RenameAs="positions.csv", MappingFile="")
     outcome = feed.run(spec, details={"sftpConnections": ["unused", sftp.id]})
-    assert (outcome.status, outcome.counts, (feed.desk.drive / COPY).read_text()) == ("Completed", {}, "not a table")
+    assert (outcome.status, outcome.counts, (feed.workspace.drive / COPY).read_text()) == (
+        "Completed",
+        {},
+        "not a table",
+    )
 
 
 def test_renaming_several_files_needs_a_choice(feed):
     files = {feed.file: feed.rows(("G", APPLE, 1)), feed.file.replace("_1.", "_2."): feed.rows(("G", BP, 2))}
     outcome = feed.run(feed.spec("Holdings", RenameAs="positions.csv"), files=files)
-    assert (outcome.status, feed.desk.held) == ("Errored", {})
-    assert "POS_20260302_2.csv" in outcome.said
+    assert (outcome.status, feed.workspace.holdings) == ("Errored", {})
+    assert "POS_20260302_2.csv" in outcome.messages
     feed.run(feed.spec("Holdings", RenameAs="positions.csv", OnMultipleFiles="Latest"))
-    assert (feed.desk.held, (feed.desk.drive / COPY).read_text()) == ({("GROWTH", BP): 2}, feed.rows(("G", BP, 2)))
+    assert (feed.workspace.holdings, (feed.workspace.drive / COPY).read_text()) == (
+        {("GROWTH", BP): 2},
+        feed.rows(("G", BP, 2)),
+    )
     feed.run(feed.spec("Holdings", RenameAs="positions.csv", OnMultipleFiles="All"))
-    assert feed.desk.held == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
+    assert feed.workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2}
 
 
 def test_a_rerun_does_not_read_its_own_copy(feed):
@@ -88,7 +95,7 @@ def test_yesterdays_file_on_the_server_is_not_todays(feed, sftp, outbox):
     spec = feed.spec("Holdings", **outbox.keys, FileNameMask="POS.csv")
     mapping, details = feed.mapping(holdings={"EffectiveDateSourceName": ""}), {"sftpConnections": ["-", sftp.id]}
     assert feed.run(spec, mapping, details=details).status == "Completed"
-    assert "already loaded for 2026-03-02" in feed.run(spec, mapping, details=details, run_date="2026-03-03").said
+    assert "already loaded for 2026-03-02" in feed.run(spec, mapping, details=details, run_date="2026-03-03").messages
 
 
 @pytest.mark.parametrize("path", ["/report", "report?name=book.ppr"])
@@ -105,10 +112,10 @@ def test_a_report_from_the_api_is_loaded_and_kept(feed, http_api, monkeypatch, p
         1 + ("?" in path),
     )
     assert request.headers["Authorization"] == f"Basic {b64encode(b'ops:not-logged').decode()}"
-    assert feed.desk.held == {("GROWTH", APPLE): 1}
-    assert (feed.desk.drive / "acme/2026-03-02/POS_20260302_.csv").exists()
+    assert feed.workspace.holdings == {("GROWTH", APPLE): 1}
+    assert (feed.workspace.drive / "acme/2026-03-02/POS_20260302_.csv").exists()
 
 
 def test_a_file_in_drive_with_no_imports_is_still_renamed(feed):
     outcome = feed.run(feed.spec(RenameAs="positions.csv"), files="anything")
-    assert (outcome.status, (feed.desk.drive / COPY).read_text()) == ("Completed", "anything")
+    assert (outcome.status, (feed.workspace.drive / COPY).read_text()) == ("Completed", "anything")

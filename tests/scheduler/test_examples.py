@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from harness import Desk
+from harness import Workspace
 
 from airflow_rcf.cli import main as rcf
 from airflow_rcf.runtime.load import find_definitions, load_dataflow
@@ -10,7 +10,7 @@ TABLES = ("instruments", "transactions", "holdings", "quotes")
 
 
 def test_the_example_dags_give_the_book_that_rcf_run_gives(scheduler, tmp_path: Path):
-    by_dag, by_command = Desk(tmp_path / "dag"), Desk(tmp_path / "command")
+    by_dag, by_command = Workspace(tmp_path / "dag"), Workspace(tmp_path / "command")
     prepare_book(by_dag.book)
     prepare_book(by_command.book)
     examples = {load_dataflow(path).id: path for path in find_definitions(EXAMPLES)}
@@ -20,6 +20,6 @@ def test_the_example_dags_give_the_book_that_rcf_run_gives(scheduler, tmp_path: 
         run_id = scheduler.trigger(dag_id, run_date="2026-03-02")
         assert rcf(["run", str(path), "--local", str(by_command.book), "--run-date", "2026-03-02"]) == 0
         assert scheduler.final_state(dag_id, run_id) == "success"
-    assert by_dag.held
-    assert by_dag.traded
+    assert by_dag.holdings
+    assert by_dag.transactions
     assert {name: by_dag.table(name) for name in TABLES} == {name: by_command.table(name) for name in TABLES}

@@ -3,10 +3,12 @@ from harness import pipeline, read, trades, write
 from scripts.local_airflow import wait_for
 
 
-def test_a_run_is_triggered_from_the_form(scheduler, desk, browser):
-    desk.put({"20260302.csv": trades(("T1", 5), ("T2", 7))})
+def test_a_run_is_triggered_from_the_form(scheduler, workspace, browser):
+    workspace.put({"20260302.csv": trades(("T1", 5), ("T2", 7))})
     definition = pipeline(read("/COBDATE:yyyyMMdd.csv"), write())
-    dag = scheduler.define(definition | {"name": "By hand", "description": "Trades from <b>Acme</b>"}, desk=desk)
+    dag = scheduler.define(
+        definition | {"name": "By hand", "description": "Trades from <b>Acme</b>"}, workspace=workspace
+    )
     page = browser.new_page(locale="en-US", viewport={"width": 1400, "height": 1200})
     page.set_default_timeout(90_000)
     page.goto(f"{scheduler.airflow.url}/dags/{dag}")
@@ -23,4 +25,4 @@ def test_a_run_is_triggered_from_the_form(scheduler, desk, browser):
     page.get_by_test_id("trigger-dag-submit").click()
     (run,) = wait_for("the run", lambda: scheduler.runs(dag))
     assert scheduler.final_state(dag, run["dag_run_id"]) == "success"
-    assert [row["Ref"] for row in desk.exported()] == ["T1"]
+    assert [row["Ref"] for row in workspace.exported()] == ["T1"]

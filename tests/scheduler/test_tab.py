@@ -2,7 +2,7 @@ from urllib.parse import quote
 
 import httpx
 import pytest
-from harness import APPLE, BP, Desk, find_instruments, find_portfolios, load_holdings, pipeline, positions, read
+from harness import APPLE, BP, Workspace, find_instruments, find_portfolios, load_holdings, pipeline, positions, read
 from playwright.sync_api import expect
 
 HOSTILE = "<img src=x onerror=document.title='ran'>"
@@ -10,10 +10,10 @@ HOSTILE = "<img src=x onerror=document.title='ran'>"
 
 @pytest.fixture(scope="module")
 def failed_run(scheduler, tmp_path_factory):
-    desk = Desk(tmp_path_factory.mktemp("tab")).seed()
-    desk.put({"in.csv": positions(("GROWTH", APPLE, HOSTILE), ("GROWTH", BP, "=1+1"), ("INCOME", BP, 7))})
+    workspace = Workspace(tmp_path_factory.mktemp("tab")).seed()
+    workspace.put({"in.csv": positions(("GROWTH", APPLE, HOSTILE), ("GROWTH", BP, "=1+1"), ("INCOME", BP, 7))})
     definition = pipeline(read(), find_portfolios(), find_instruments(), load_holdings()) | {"name": "tab"}
-    run_id = scheduler.trigger(scheduler.define(definition, desk=desk))
+    run_id = scheduler.trigger(scheduler.define(definition, workspace=workspace))
     assert scheduler.final_state("tab", run_id) == "failed"
     return quote(run_id, safe="")
 

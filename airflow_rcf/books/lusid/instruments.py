@@ -157,8 +157,10 @@ class Instruments:
                 if self.identifier_types.get(type) and rows["luid"].has_nulls():
                     found = self.find(scope, type, rows[name]).select("value", "luid")
                     rows = rows.with_columns(pl.col("luid").fill_null(look_up(pl.col(name), found)))
-            rows, lost = refuse(rows, pl.when(pl.col("luid").is_null()).then(pl.lit("LUSID did not give it a LUID.")))
-            return [Answer("accepted", rows), lost, *others]
+            rows, unidentified = refuse(
+                rows, pl.when(pl.col("luid").is_null()).then(pl.lit("LUSID did not give it a LUID."))
+            )
+            return [Answer("accepted", rows), unidentified, *others]
 
         return Upsert(self._tenant, _PATH, template, _MOST_WRITTEN, {"scope": scope}, with_luids)
 

@@ -47,7 +47,7 @@ def init(options: Namespace) -> int:
     text = json.dumps(draft.definition(output.stem, output.parent), indent=2, ensure_ascii=False) + "\n"
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
-    say(f"Wrote {output}, which loads {draft.kind}. Settle each {DECIDE} in it, and then delete the note:")
+    say(f"Wrote {output}, which loads {draft.kind}. Resolve each {DECIDE} in it, and then delete the note:")
     for line, note in open_decisions(text):
         say(f"  {output}:{line}: {note}")
     commands = [["check", output, "--sample", options.sample]]

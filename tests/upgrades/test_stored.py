@@ -1,0 +1,115 @@
+"""This release opens what every earlier format version stored. `make.py` makes the fixtures of a new one."""
+
+import gzip
+import json
+import tarfile
+
+import duckdb
+import polars as pl
+import pytest
+from books.test_faults import EVERYTHING, FILE
+from harness import APPLE, BP, Workspace
+from upgrades.make import HERE, deliver, tables_of
+
+from airflow_rcf.books.local import database
+from airflow_rcf.cli import main
+from airflow_rcf.flows.executor.steps import execute_step
+from airflow_rcf.reporting.failed_records import failed_csv
+from airflow_rcf.reporting.report import read_report, write_report
+from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runs.start import FORMAT_VERSION
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import resume_run
+from airflow_rcf.settings.errors import Stop
+
+FINISHED, UNFINISHED = "runs/feed/finished", "runs/feed/unfinished"
+HELD = {("GROWTH", APPLE): 7, ("INCOME", BP): 8}
+
+
+@pytest.fixture(params=range(1, database.FORMAT_VERSION + 1))
+def old_book(request, tmp_path):
+    """A workspace, with the tables that its book `had` when it was stored."""
+    workspace, name = Workspace(tmp_path), f"book-{request.param}"
+    (workspace.book / database.FILE_NAME).write_bytes(gzip.decompress((HERE / f"{name}.duckdb.gz").read_bytes()))
+    workspace.had = json.loads((HERE / f"{name}.json").read_text())
+    return workspace
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def old_store(request, workspace):
+    """A workspace with a new book, whose store has two runs of its `definition`."""
+    with tarfile.open(HERE / f"store-{request.param}.tar.gz") as archive:
+        archive.extractall(workspace.book, filter="data")
+    workspace.definition = RunFolder(workspace.store, FINISHED).read_start().documents["feed.json"]
+    return workspace
+
+
+def as_they_were(workspace):
+    """A later release may export more columns."""
+    tables = tables_of(workspace.book)
+    return {name: [{key: row[key] for key in rows[0]} for row in tables[name]] for name, rows in workspace.had.items()}
+
+
+def test_a_book_exports_every_table_as_it_did(old_book):
+    assert as_they_were(old_book) == old_book.had
+
+
+def test_a_book_is_written_to_and_knows_what_it_already_has(old_book):
+    assert old_book.run(EVERYTHING, FILE).status == "Completed"
+    assert as_they_were(old_book) == old_book.had
+
+
+def test_a_book_from_a_later_release_is_refused(old_book):
+    with duckdb.connect(old_book.book / database.FILE_NAME) as connection:
+        connection.execute("UPDATE book_format SET version = 999")
+    with pytest.raises(Stop, match=r"format 999.*Upgrade"):
+        old_book.table("holdings")
+
+
+def test_a_report_is_read_shown_and_worked_out_again(old_store, capsys):
+    kept = old_store.result_of(read_report(RunFolder(old_store.store, FINISHED)))
+    assert (kept.status, kept.counts, list(kept.failures)) == ("Completed", {"loaded": 3, "failed": 1}, [3])
+    page = old_store.folder / "page.html"
+    for command in (["report", "--html", str(page)], ["trace", "T2"]):
+        assert main([*command, "--local", str(old_store.book)]) == 0
+    assert "twenty" in page.read_text()
+    assert "twenty" in capsys.readouterr().out
+    again = old_store.result_of(write_report(resume_run(RunFolder(old_store.store, FINISHED), old_store.folder)))
+    assert (again.counts, again.problems) == (kept.counts, kept.problems)
+
+
+def test_a_run_that_was_cut_short_is_finished_from_its_stored_flows(old_store):
+    deliver(old_store, [("T9", 90)])
+    run = resume_run(RunFolder(old_store.store, UNFINISHED), old_store.folder, old_store.book)
+    assert run.start.graph == load_dataflow(old_store.define(old_store.definition)).graph
+    for step in run.steps[2:]:
+        execute_step(run, step)
+    assert (write_report(run).status, old_store.transactions, old_store.holdings) == ("Completed", {"T3": 30}, HELD)
+
+
+def test_a_failed_record_is_mended_and_replayed(old_store):
+    mended = failed_csv(RunFolder(old_store.store, FINISHED)).decode("utf-8-sig").replace(",twenty,", ",20,")
+    assert old_store.run(old_store.definition, replay=mended).counts == {"loaded": 1, "skipped": 3}
+    assert old_store.transactions == {"T2": 20}
+
+
+def test_the_history_still_guards_against_an_old_date_and_an_old_file(old_store):
+    deliver(old_store, [("T1", 1)])
+    messages = old_store.run(old_store.definition, run_date="2026-03-02").messages
+    assert "superseded by the run for 2026-03-03" in messages
+    assert "already loaded for 2026-03-03" in messages
+    assert (old_store.transactions, old_store.holdings) == ({}, {})
+
+
+def test_a_run_from_a_later_release_is_refused(old_store):
+    start = json.loads(old_store.store.read(key := f"{UNFINISHED}/start.json"))
+    old_store.store.write(key, json.dumps(start | {"format": 999}).encode())
+    with pytest.raises(Stop, match=r"format 999.*Upgrade"):
+        resume_run(RunFolder(old_store.store, UNFINISHED), old_store.folder)
+
+
+def test_a_store_does_not_name_the_folder_that_it_was_made_in(old_store):
+    for path in map(old_store.store.fetch, (*old_store.store.keys("runs"), *old_store.store.keys("history"))):
+        assert "rcf-fixture" not in str(
+            pl.read_parquet(path).rows() if path.suffix == ".parquet" else path.read_bytes()
+        )
