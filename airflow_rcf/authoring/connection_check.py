@@ -38,11 +38,13 @@ def probe_connections(dataflow: Dataflow, local: Path | None = None) -> Iterator
         yield _attempt(subject, partial(_probe_book, environment))
     tokens, tried = Tokens(dataflow.dates(datetime.now(UTC)), reveal), []
     for step in dataflow.steps:
-        if (secrets := _attempt(f"The secrets of {step.name}", partial(step.resolve_tokens, tokens))).fault:
+        secrets = _attempt(f"The secrets of {step.name}", partial(step.resolve_tokens, tokens))
+        if secrets.fault:
             yield secrets
             continue
         for connector in _connectors(step.resolve_tokens(tokens)):
-            if (settings := (type(connector), dict(connector))) not in tried:
+            settings = (type(connector), dict(connector))
+            if settings not in tried:
                 tried.append(settings)
                 yield _attempt(f"{connector.describe()} of {step.name}", partial(connector.probe, environment))
     for name, factory in possible_mails(dataflow).items():

@@ -93,7 +93,8 @@ def _reader(source: Ingest | Query, files: Sequence[Path], drive: Path, folder: 
     """Each file is newer than the one before. A CSV or JSON file stands for a database's rows."""
     (drive / folder).mkdir(parents=True)
     for age, file in enumerate(files):
-        if (copy := drive / folder / file.name).exists():
+        copy = drive / folder / file.name
+        if copy.exists():
             raise Stop(f"Two of the files are named {file.name}. Rename one.")
         os.utime(shutil.copyfile(file, copy), (_LONG_AGO + age,) * 2)
     if isinstance(source, Query):

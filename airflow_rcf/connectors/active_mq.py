@@ -58,7 +58,8 @@ class ActiveMQ(Remote):
             session.subscribe(queue, headers)
             while message := session.message(self.idle_seconds):
                 # A message comes again if the line dropped between keeping and acknowledging it.
-                if (id := quote(message.headers["message-id"], safe="")) not in seen:
+                id = quote(message.headers["message-id"], safe="")
+                if id not in seen:
                     if len(seen) >= self.max_messages:
                         request.note(f'The queue {queue} has more than {len(seen)} messages ("maxMessages").')
                         break

@@ -74,7 +74,8 @@ class DatabaseServer(Remote, Database):
             rf"""([^=;]+)=\s*(?:({secrets}(?!))|"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^;]*?))\s*(?:;|\Z)[;\s]*"""
         )
         while text[at:] not in ("", MASK):
-            if not (found := pair.match(text, at)):
+            found = pair.match(text, at)
+            if not found:
                 raise Stop('"connectionString" must be written as Key=Value;Key=Value.')
             key, at = fold_key(found[1]), found.end()
             if name := (_LOGIN_KEYS | self.string_keys).get(key):

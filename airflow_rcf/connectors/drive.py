@@ -63,7 +63,8 @@ class TenantDrive(Files):
         return super().address(path).lower()
 
     def download(self, path: str, to: Path) -> None:
-        if (id := self._id(_absolute(path), "File")) is None:
+        id = self._id(_absolute(path), "File")
+        if id is None:
             raise Transient(f"{path} is no longer in Drive.")
         try:
             self._tenant.call("GET", route("/drive/api/files/{}/contents", id), save_to=to)
@@ -74,7 +75,8 @@ class TenantDrive(Files):
             raise Transient(f"{path} could not be read from Drive, which may still be scanning it. {fault}") from None
 
     def upload(self, source: Path, path: str) -> None:
-        folder, name = posixpath.split(path := _absolute(path))
+        path = _absolute(path)
+        folder, name = posixpath.split(path)
         if not _FILE_NAME.fullmatch(name) or not all(map(_FOLDER_NAME.fullmatch, filter(None, folder.split("/")))):
             raise Stop(
                 f"Drive does not take the path {path}. A name may have letters, digits, spaces, hyphens and "
@@ -83,7 +85,8 @@ class TenantDrive(Files):
         if not 0 < source.stat().st_size <= _LARGEST_FILE:
             raise Stop(f"{path} was not written: Drive takes no file that is empty or over 2 GB.")
         self._make_folder(folder)
-        if (id := self._id(path, "File")) is None:
+        id = self._id(path, "File")
+        if id is None:
             try:
                 place = {"x-lusid-drive-filename": name.rstrip(), "x-lusid-drive-path": folder.rstrip()}
                 self._tenant.call("POST", "/drive/api/files", source, headers=_BYTES | place)

@@ -54,7 +54,9 @@ class Folder(Files):
             suppress(FileNotFoundError, NotADirectoryError),
             os.scandir(self.real_path(folder)) as items,
         ):
-            for item in (item for item in items if item.name.startswith(prefix)):
+            for item in items:
+                if not item.name.startswith(prefix):
+                    continue
                 with suppress(FileNotFoundError):
                     facts = item.stat()
                     if S_ISREG(facts.st_mode) or S_ISDIR(facts.st_mode):

@@ -65,8 +65,10 @@ class Luminesce(Database):
 
     def _fetch(self, tenant: Tenant, path: str, progress: Any) -> Iterator[pl.DataFrame]:
         """As CSV, in which numbers stay as Luminesce spells them."""
-        self.check_columns(names := [column["name"] for column in progress.get("columnsAvailable") or []])
-        if not (total := progress["rowCount"]):
+        names = [column["name"] for column in progress.get("columnsAvailable") or []]
+        self.check_columns(names)
+        total = progress["rowCount"]
+        if not total:
             yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         for start in range(0, total, _PAGE):
             page = tenant.call("GET", f"{path}/csv", params={"limit": _PAGE, "page": start // _PAGE})

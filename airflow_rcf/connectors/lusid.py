@@ -37,7 +37,8 @@ class Lusid(Connector):
 
     def payloads(self, request: ReadRequest) -> Iterator[Payload]:
         assert request.book
-        rows = self._rows(request.book(), table := _table(request.path), request.dates.run_date)
+        table = _table(request.path)
+        rows = self._rows(request.book(), table, request.dates.run_date)
         rows = rows.with_columns(
             format_numbers(pl.selectors.decimal().as_expr()), format_instants(pl.selectors.datetime().as_expr())
         )

@@ -173,7 +173,8 @@ class _Server(Files):
                 return
             if S_ISDIR(self._client.stat(path).st_mode or 0):
                 raise Stop(f"{path} is a folder ({self._system}). Give the file's own name.") from None
-            self._client.rename(path, old := f"{partial}.tmp")
+            old = f"{partial}.tmp"
+            self._client.rename(path, old)
             try:
                 self._client.rename(partial, path)
             except OSError:
@@ -199,7 +200,8 @@ class _Prefetch:
             while len(asked) < window:
                 asked.append(self._ask(next(offsets), _BLOCK))
             number, offset, length = asked.popleft()
-            if not (block := self._answer(number)):
+            block = self._answer(number)
+            if not block:
                 return
             yield block
             if len(block) < length:

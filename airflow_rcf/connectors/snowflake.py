@@ -71,7 +71,8 @@ class Snowflake(DatabaseServer):
         sql = statement.render(placeholder)
         with self._explained(), database.cursor() as cursor:
             cursor.execute(sql, values, timeout=self.query_timeout)
-            self.check_columns(names := [described.name for described in cursor.description])
+            names = [described.name for described in cursor.description]
+            self.check_columns(names)
             yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
             for table in cursor.fetch_arrow_batches(force_microsecond_precision=True):
                 frame = pl.DataFrame(table)

@@ -35,7 +35,8 @@ def build_dags(dataflow: Dataflow, root: Path, dag_arguments: dict[str, Any]) ->
         shared["on_retry_callback"] = [*callbacks, *_listed(dag.default_args.get("on_retry_callback"))]
     start, groups = StartOperator(task_id="start", **shared), dict[str, TaskGroup]()
     for step in dataflow.steps:
-        if (name := step.key.partition(".")[0]) not in groups:
+        name = step.key.partition(".")[0]
+        if name not in groups:
             groups[name] = TaskGroup(name, group_display_name=step.task, dag=dag)
         first = _add_step(step, dataflow, shared | {"task_group": groups[name]})
         first.set_upstream([dag.task_dict[key] for key in step.after] or start)

@@ -26,17 +26,19 @@ class CatalogueEntry:
 
 def catalogue(root: Path, paths: Iterable[Path] | None = None) -> list[CatalogueEntry]:
     """A file that is not JSON, or whose id an earlier one has, goes by its path."""
-    listings, claims = [], defaultdict(list)
+    entries, claims = [], defaultdict(list)
     for path in find_definitions(root) if paths is None else paths:
-        listings.append(listing := CatalogueEntry(path, f"broken_{slug(str(path.relative_to(root).with_suffix('')))}"))
-        if isinstance(raw := _glance(path), dict):
-            listing.instance_id = str(member(raw, "id") or member(raw, "instanceId") or "")
-            claims[dataflow_id(raw, path.name)].append(listing)
+        entry = CatalogueEntry(path, f"broken_{slug(str(path.relative_to(root).with_suffix('')))}")
+        entries.append(entry)
+        raw = _glance(path)
+        if isinstance(raw, dict):
+            entry.instance_id = str(member(raw, "id") or member(raw, "instanceId") or "")
+            claims[dataflow_id(raw, path.name)].append(entry)
     for dag_id, claimants in claims.items():
         claimants[0].dag_id = dag_id
-        for listing in claimants:
-            listing.rivals = [other.path for other in claimants if other is not listing]
-    return listings
+        for entry in claimants:
+            entry.rivals = [other.path for other in claimants if other is not entry]
+    return entries
 
 
 def _glance(path: Path) -> Any:

@@ -79,7 +79,8 @@ def asks_for_dry_run(conf: Mapping[str, Any] | None) -> bool:
 
 
 def _is_dry_key(key: str) -> bool:
-    return (known := keys_of(RunRequest).get(fold_key(key))) is not None and known.name == "dry_run"
+    known = keys_of(RunRequest).get(fold_key(key))
+    return known is not None and known.name == "dry_run"
 
 
 def form() -> dict[str, Param]:

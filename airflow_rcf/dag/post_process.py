@@ -78,6 +78,6 @@ class PostProcessOperator(DataflowOperator):
         return RunRequest.of({"chained_from": (context["dag_run"].conf or {}).get("chained_from")}).chained_from
 
     def _dag_id_of(self, target: str) -> str:
-        listings = catalogue(Path(self.root))
-        named = (one.dag_id for one in listings if fold(one.instance_id) == fold(target) or one.dag_id == slug(target))
+        entries = catalogue(Path(self.root))
+        named = (one.dag_id for one in entries if fold(one.instance_id) == fold(target) or one.dag_id == slug(target))
         return next(named, target)

@@ -71,12 +71,15 @@ class _Schemas:
         for inline in inlines_of(model).values():
             forms |= {selector: [_choice(_titles(inline.registry))] for selector in (inline.selector, *inline.also)}
             models += inline.registry.all()
-        for entry in (entry for each in models for entry in entries_of(each)):
-            form = given.get(entry.name) or self._value(entry)
-            for spelling in entry.spellings:
-                descriptions.setdefault(spelling, f"{entry.info.description}{' Required.' * entry.info.is_required()}")
-                if form not in (known := forms.setdefault(spelling, [])):
-                    known.append(form)
+        for each in models:
+            for entry in entries_of(each):
+                form = given.get(entry.name) or self._value(entry)
+                description = f"{entry.info.description}{' Required.' if entry.info.is_required() else ''}"
+                for spelling in entry.spellings:
+                    descriptions.setdefault(spelling, description)
+                    known = forms.setdefault(spelling, [])
+                    if form not in known:
+                        known.append(form)
         properties = {key: {"description": descriptions.get(key, ""), **_or_unset(*forms[key])} for key in forms}
         return {
             "description": summary_of(model),

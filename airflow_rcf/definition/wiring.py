@@ -140,7 +140,8 @@ class Wiring:
         """`<task>/<flow>` names a flow of an earlier task."""
         owner, _, flow = name.rpartition("/")
         earlier = self._tasks[fold(owner)].flows.get(fold(flow)) if fold(owner) in self._tasks else None
-        if (found := task.flows.get(fold(name), earlier)) is None:
+        found = task.flows.get(fold(name), earlier)
+        if found is None:
             known = [name for step in task.steps for name in step.flow_names.values()]
             self._validation.error(place, f'No processor writes the flow "{name}".{suggest(name, known)}')
         return found or []

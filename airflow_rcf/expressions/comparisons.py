@@ -68,9 +68,11 @@ def is_any_of(value: Value, literals: Sequence[Node]) -> Truth:
             truth = truth.or_else(Truth.of(equal, number.errors))
         else:
             truth = truth.or_else(Truth.of(equal & _may_be_number(value), _ambiguities(value)))
-    for literal in (literal for literal in literals if literal.kind == "date"):
-        dates = read_dates(value)
-        truth = truth.or_else(Truth.of(dates.data == read_dates(Value.constant(literal.text, 1)).data, dates.errors))
+    for literal in literals:
+        if literal.kind == "date":
+            dates = read_dates(value)
+            wanted = read_dates(Value.constant(literal.text, 1))
+            truth = truth.or_else(Truth.of(dates.data == wanted.data, dates.errors))
     return truth
 
 

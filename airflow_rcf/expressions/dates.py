@@ -147,7 +147,8 @@ def _read(text: pl.Series, patterns: Sequence[str], cut: Cut) -> pl.Series:
         parts = parts.with_columns(pl.lit(None, pl.String).alias(part) for part in _PARTS if part not in parts)
         attempt = parts.select("text", instant=_instant(cut))
         read.append(attempt.drop_nulls())
-        if (unread := attempt.filter(pl.col("instant").is_null()).select("text")).is_empty():
+        unread = attempt.filter(pl.col("instant").is_null()).select("text")
+        if unread.is_empty():
             break
     return text.to_frame("text").join(pl.concat(read), on="text", how="left", maintain_order="left")["instant"]
 

@@ -27,7 +27,8 @@ _TEXT_FUNCTIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 class _Doubted(Fields):
     def __getitem__(self, name: str | FieldOrConstant) -> Value:
-        return (value := super().__getitem__(name)).failing(value.doubts)
+        value = super().__getitem__(name)
+        return value.failing(value.doubts)
 
 
 @dataclass
@@ -56,7 +57,8 @@ class Evaluator:
             case "not":
                 return self.test(left).negated()
             case "exists":
-                return Truth.of(~(value := self.value(left)).is_empty, value.errors)
+                value = self.value(left)
+                return Truth.of(~value.is_empty, value.errors)
             case "affix":
                 return has_affix(self.value(left), node.text, self.value(rest[0]))
             case "in":

@@ -198,10 +198,11 @@ class ValueSources:
                 "multiplier_value_source_name": list(filter(None, [source.multiplier_value_source_name])),
             }
             for key, names in named.items():
-                for name in (name for name in names if fold(name) not in known):
-                    validation.error(
-                        source.place(key), f'There is no value source "{name}".{suggest(name, self.names)}'
-                    )
+                for name in names:
+                    if fold(name) not in known:
+                        validation.error(
+                            source.place(key), f'There is no value source "{name}".{suggest(name, self.names)}'
+                        )
         try:
             TopologicalSorter(self._reads).prepare()
         except CycleError as error:

@@ -36,7 +36,8 @@ class Outcomes:
 
     def _ledgers(self, kinds: tuple[Kind, ...]) -> Iterator[pl.LazyFrame]:
         for step, receipt in self._receipts.items():
-            if (ledger := self._run.table(LEDGER, [receipt])) is not None:
+            ledger = self._run.table(LEDGER, [receipt])
+            if ledger is not None:
                 yield ledger.filter(pl.col("kind").is_in(kinds)).with_columns(
                     pl.lit(step.number, pl.UInt16).alias(STEP)
                 )
@@ -44,7 +45,8 @@ class Outcomes:
     def _about_sources(self, entries: pl.LazyFrame) -> pl.LazyFrame:
         columns = entries.collect_schema().names()
         for step, receipt in reversed(self._receipts.items()):
-            if (members := self._run.table(MEMBERS, [receipt])) is not None:
+            members = self._run.table(MEMBERS, [receipt])
+            if members is not None:
                 aggregates = entries.rename({ID: AGGREGATE}).drop(MEMBER_COLUMNS, strict=False)
                 each = aggregates.join(members, on=AGGREGATE).select(columns)
                 entries = pl.concat([entries.filter(step.number != _ORIGIN), each])

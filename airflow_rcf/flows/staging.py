@@ -113,7 +113,8 @@ class Staged:
             return None
         found = self.left_out.pick(IS_REJECTED, *ACCOUNTING, *columns)
         is_diverted = pl.col(STATE) == State.DIVERTED
-        if (diverted := found.filter(is_diverted)).height:
+        diverted = found.filter(is_diverted)
+        if diverted.height:
             is_back = ~is_diverted & pl.col(ID).is_in(diverted[ID].implode())
             arrived = pl.concat([spool.pick(is_back, ID, LEG) for spool in (self.rows, self.left_out) if len(spool)])
             found = pl.concat([found.filter(~is_diverted), diverted.join(arrived, on=[ID, LEG], how="anti")])
@@ -121,7 +122,8 @@ class Staged:
 
     def keep_legs_together(self, minds_diverted: bool = False) -> None:
         """The legs of one row are written together or not at all."""
-        if not self._has_legs or not len(self.rows) or (rejected := self.rejected()) is None:
+        rejected = self.rejected() if self._has_legs and len(self.rows) else None
+        if rejected is None:
             return
         rejected = rejected.filter((pl.col(LEG) > 0) & ((pl.col(STATE) != State.DIVERTED) | minds_diverted))
         siblings = self.rows.pick(pl.col(ID).is_in(rejected[ID].implode()), ROW, *ACCOUNTING)

@@ -110,7 +110,8 @@ class CsvWriter(Writer):
     def _cell(self, texts: pl.Series) -> pl.Expr:
         if self.escape_formulas and (is_formula := texts.str.contains(_FORMULA)).any():
             texts = ("'" + texts).zip_with(is_formula & ~texts.str.contains(_HARMLESS), texts)
-        if (is_quoted := texts.str.contains_any([self.delimiter, '"', "\r", "\n"])).any():
+        is_quoted = texts.str.contains_any([self.delimiter, '"', "\r", "\n"])
+        if is_quoted.any():
             texts = ('"' + texts.str.replace_all('"', '""', literal=True) + '"').zip_with(is_quoted, texts)
         return pl.lit(texts)
 
@@ -134,7 +135,8 @@ class _Lines:
         return bool(line)
 
     def _next_line(self) -> str:
-        if len(line := self._text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
+        line = self._text.readline(_LONGEST_LINE)
+        if len(line) == _LONGEST_LINE:
             raise Stop(f"{self._name} has a line of over {_LONGEST_LINE >> 20} million characters. Is it really a CSV?")
         return line
 

@@ -181,7 +181,8 @@ class FixedWidthParser(TextParser):
             block = (block + rest).removesuffix("\x1a")
             block = block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
             yield block, not block.endswith("\n")
-            if not (block := text.read(BLOCK_CHARACTERS)):
+            block = text.read(BLOCK_CHARACTERS)
+            if not block:
                 return
 
     @staticmethod
@@ -189,7 +190,8 @@ class FixedWidthParser(TextParser):
         while True:
             block = (block + text.read(-len(block) % length)).rstrip("\r\n\x1a")
             yield "".join(block[at : at + length] + "\n" for at in range(0, len(block), length)), False
-            if not (block := text.read(BLOCK_CHARACTERS)):
+            block = text.read(BLOCK_CHARACTERS)
+            if not block:
                 return
 
 

@@ -133,7 +133,8 @@ class JsonParser(TreeParser, TextParser):
         for start in range(0, len(found.objects), BATCH):
             objects = found.objects[start : start + BATCH]
             faults = list(map(found.faults.get, range(start, start + len(objects))))
-            if dict in (kinds := set(map(type, objects))) and len(kinds) > 1:
+            kinds = set(map(type, objects))
+            if dict in kinds and len(kinds) > 1:
                 faults = [
                     fault if isinstance(item, dict) else "The record is not a JSON object, as the others are."
                     for item, fault in zip(objects, faults, strict=True)
@@ -150,7 +151,9 @@ class JsonParser(TreeParser, TextParser):
 def _numerals(objects: list[Any], names: list[str], request: ParseRequest) -> dict[str, pl.Series]:
     """Of the fields that are read, the values that are JSON numbers with a fraction."""
     numerals, read = {}, request.folded_names
-    for name in (name for name in names if fold(name) in read):
+    for name in names:
+        if fold(name) not in read:
+            continue
         values = objects
         for key in name.split("."):
             values = [value.get(key) if type(value) is dict else None for value in values]
@@ -222,10 +225,11 @@ class JsonWriter(Writer):
     def write(self, batches: Iterable[Fields], names: Sequence[str], out: BinaryIO) -> None:
         indent = "  " if self.pretty_print else None
         before = "[\n"
-        for records in (records for records in batches if len(records)):
-            values = ((name, records[name].data) for name in names)
-            members = ((name, json_value(pl.lit(data), data.dtype).fill_null("null")) for name, data in values)
-            objects = pl.select(pl.repeat(indent or "", len(records)) + json_object(members, indent)).to_series()
-            out.write((before + objects.str.join(",\n").item()).encode())
-            before = ",\n"
+        for records in batches:
+            if len(records):
+                values = ((name, records[name].data) for name in names)
+                members = ((name, json_value(pl.lit(data), data.dtype).fill_null("null")) for name, data in values)
+                objects = pl.select(pl.repeat(indent or "", len(records)) + json_object(members, indent)).to_series()
+                out.write((before + objects.str.join(",\n").item()).encode())
+                before = ",\n"
         out.write(b"[]\n" if before == "[\n" else b"\n]\n")

@@ -55,7 +55,8 @@ class Nesting(Sets):
             first = spellings.setdefault(fold(name), name)
             if first != name and name not in fields and not (fields[first] == texts).count():
                 name = first
-            if (other := fields.get(name)) is not None:
+            other = fields.get(name)
+            if other is not None:
                 if (other != texts).any():
                     raise Stop(f'{source}: a record has two different values that would both be the field "{name}".')
                 texts = texts.fill_null(other)
@@ -84,7 +85,8 @@ class Nesting(Sets):
                 yield inner, self._joined(texts, rows)
         elif has_objects and self._opens(path):
             objects = values if types == {dict} else list(map(_as_object, values))
-            if len(keys := _keys(objects)) > MOST_FIELDS:
+            keys = _keys(objects)
+            if len(keys) > MOST_FIELDS:
                 raise _too_wide(source)
             for key in keys:
                 column = list(map(dict.get, objects, repeat(key)))
@@ -129,7 +131,8 @@ def _encode(value: Any) -> Any:
 
 def _series(texts: Sequence[str | None]) -> pl.Series:
     series = pl.Series(texts, dtype=pl.String)
-    return series.set(empty, None) if (empty := series == "").any() else series
+    empty = series == ""
+    return series.set(empty, None) if empty.any() else series
 
 
 def _as_object(value: Any) -> dict[str, Any]:

@@ -57,7 +57,8 @@ class _StatementReader:
 
     def records(self, text: str) -> NumberedRecords:
         found = messages(text)
-        if (message := next(found, None)) is None:
+        message = next(found, None)
+        if message is None:
             raise Stop(f'{self._request.name} holds no SWIFT message: it has no "{{4:" and no tag such as ":20:".')
         while message:
             following = next(found, None)

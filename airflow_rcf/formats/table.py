@@ -154,7 +154,8 @@ def _marked(grid: pl.DataFrame, header: Header) -> pl.DataFrame:
 
 def _is_blank(cells: pl.Series) -> pl.Series:
     # Most cells begin with a printable ASCII character, which is far quicker to see.
-    if not (may_be := ((cells < "!") | (cells > "~")).fill_null(True)).any():
+    may_be = ((cells < "!") | (cells > "~")).fill_null(True)
+    if not may_be.any():
         return may_be
     return ~cells.str.contains(_FILLED).fill_null(False)
 

@@ -80,7 +80,8 @@ class XmlParser(TreeParser):
         self, batches: Iterable[pl.DataFrame], harvest: "_Harvest", request: ParseRequest
     ) -> Iterator[pl.DataFrame]:
         """An ancestor's value may come after its records, so they wait for the end of the file."""
-        if not (waiting := list(batches)):
+        waiting = list(batches)
+        if not waiting:
             return
         content = cache(_content)
         parents = {parent: at for at, parent in enumerate(dict.fromkeys(harvest.parents))}
@@ -139,7 +140,8 @@ class _Harvest:
         children = list(parent)[self._seen.pop(parent, 0) :]
         is_record: dict[str, bool] = {}
         for child in children:
-            if (tag := child.tag) not in is_record:
+            tag = child.tag
+            if tag not in is_record:
                 is_record[tag] = self._is_record((*path, _local(tag)))
             else:
                 self.has_repeats = True
@@ -186,7 +188,8 @@ def _growing_tree(blocks: Iterator[bytes], is_utf8: bool, name: str) -> Iterator
         started = [element for _, element in parser.read_events()]
         if root is None and (started or closed is not None):
             tree = (started[0] if started else closed).getroottree()
-            if (declarations := tree.docinfo.internalDTD) is not None and declarations.entities():
+            declarations = tree.docinfo.internalDTD
+            if declarations is not None and declarations.entities():
                 raise Stop(f"{name} declares XML entities, which are never resolved. Have it sent without them.")
             root = tree.getroot()
         if root is not None:
@@ -227,7 +230,8 @@ def _content(element: "Element", is_record: bool = False) -> Any:
     for child in element:
         # Most elements are leaves, which are spared a call.
         inner = _content(child) if len(child) or child.keys() else (text := child.text) and text.strip()
-        if (name := _local(child.tag)) not in content:
+        name = _local(child.tag)
+        if name not in content:
             content[name] = inner
         elif type(content[name]) is list:
             content[name].append(inner)

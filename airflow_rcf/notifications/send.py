@@ -19,7 +19,8 @@ def addressed(mail: MailSettings, mail_to: Sequence[str]) -> MailSettings:
 
     if mail.to or mail.cc or mail.bcc:
         return mail
-    if not (to := split_addresses(list(mail_to) or [conf.get("rcf", "mail_to")])):
+    to = split_addresses(list(mail_to) or [conf.get("rcf", "mail_to")])
+    if not to:
         raise NoRecipient("It has no recipient. Set the definition's mailTo, or Airflow's setting [rcf] mail_to.")
     return mail.model_copy(update={"to": to})
 

@@ -55,7 +55,8 @@ def probe(mail: MailSettings) -> None:
 
 
 def _sender(mail: MailSettings, server: Connection) -> str:
-    if not (sender := next(iter(mail.sender), None) or server.extra_dejson.get("from_email")):
+    sender = next(iter(mail.sender), None) or server.extra_dejson.get("from_email")
+    if not sender:
         raise Stop(f'The connection "{server.conn_id}" has no from_email.')
     return str(sender)
 

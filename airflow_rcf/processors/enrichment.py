@@ -104,7 +104,8 @@ class Enrichment(RowProcessor, HttpSettings):
         is_found = table.is_found.gather(at).fill_null(False)
         if self.on_no_match == "Fail":
             records.fail(key.errors)
-            if (missed := records.live & ~is_found).any():
+            missed = records.live & ~is_found
+            if missed.any():
                 place = records.frame.filter(missed).head(1).select(ctx.input.places()).item()
                 text = key.text.filter(missed)[0] or ""
                 raise Stop(f'{place}: {ctx.name} has no match for {self.key_field} "{text}", so the run stopped.')

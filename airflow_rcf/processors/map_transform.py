@@ -163,7 +163,8 @@ class MapTransform(Evaluating, RowProcessor):
         """A record with no quantity for a Set gets doubts, so that no flag made here can filter it out as small."""
         fields, strict = evaluator.fields, evaluator.strictly()
         self._sources.evaluate(evaluator, needed)
-        if not (is_lacking := evaluator.lacking(quantities)).any():
+        is_lacking = evaluator.lacking(quantities)
+        if not is_lacking.any():
             return
         self._sources.evaluate(strict, needed)
         for name in (one.name for one in self.value_sources if fold(one.name) not in map(fold, quantities)):

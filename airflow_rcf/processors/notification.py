@@ -66,7 +66,8 @@ class MailSettings(Settings):
 
     def check(self, validation: Validation) -> None:
         for name in ("to", "cc", "bcc"):
-            if (count := len(getattr(self, name))) > _MOST_RECIPIENTS:
+            count = len(getattr(self, name))
+            if count > _MOST_RECIPIENTS:
                 validation.error(self.place(name), f'"{name}" has {count} addresses, and may have {_MOST_RECIPIENTS}.')
         if self.sender[1:]:
             validation.error(self.place("sender"), "A mail is from one address.")

@@ -60,7 +60,8 @@ class UpsertCustomEntities(EntitySink):
         return FieldUse(reads=[*self.fields_read(), *by_name])
 
     def _fields(self, ctx: StepContext) -> list[Field]:
-        if (fields := ctx.book.entity_fields(self.entity_type_name)) is not None:
+        fields = ctx.book.entity_fields(self.entity_type_name)
+        if fields is not None:
             return fields
         if not self.create_type_if_not_exists:
             raise Stop(f'There is no custom entity type "{self.entity_type_name}", and createTypeIfNotExists is off.')

@@ -157,7 +157,8 @@ class UpsertInstrument(Evaluating, BookSink):
         refused, firsts = firsts.drop_nulls(MESSAGE), firsts.filter(pl.col(MESSAGE).is_null()).drop(MESSAGE)
         is_cash = pl.col("luid").str.starts_with("CCY_").fill_null(False)
         answers = [Answer("refused", refused), Answer("accepted", firsts.filter(is_cash))]
-        if (securities := _as_the_book_takes(firsts.filter(~is_cash))).height:
+        securities = _as_the_book_takes(firsts.filter(~is_cash))
+        if securities.height:
             answers += ctx.book.upsert_instruments(self.scope or "default", securities, self.properties)
             new = securities.filter(pl.col("luid").is_null())
             made = sum(

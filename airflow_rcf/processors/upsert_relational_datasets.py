@@ -67,7 +67,8 @@ class UpsertRelationalDatasets(EntitySink):
 
     def _fields(self, ctx: StepContext) -> list[Field]:
         def find() -> list[Field]:
-            if (fields := ctx.book.dataset_fields(self.scope, self.code)) is not None:
+            fields = ctx.book.dataset_fields(self.scope, self.code)
+            if fields is not None:
                 return fields
             if not self.create_if_not_exists or not self.column_definitions:
                 needs = 'To create it needs "createIfNotExists" and "columnDefinitions".'

@@ -19,7 +19,8 @@ _SKIPS = ("SkipWithMessage", "SkipSilently")
 def _written(text: object) -> Node | None:
     if not isinstance(text, str):
         raise ValueError("this must be text")
-    return Node("written", text, (parse(SAMPLE_TOKENS.fill(text)),)) if (text := text.strip()) else None
+    text = text.strip()
+    return Node("written", text, (parse(SAMPLE_TOKENS.fill(text)),)) if text else None
 
 
 WrittenCondition = Annotated[Node | None, PlainValidator(_written, json_schema_input_type=str)]

@@ -75,7 +75,8 @@ class _Feed:
     def _read(self, name: str, asked_at: Place) -> Any:
         """None if it cannot be read, so that the faults of the other files are found too."""
         try:
-            if (raw := self._documents.read(name, asked_at)) is None:
+            raw = self._documents.read(name, asked_at)
+            if raw is None:
                 self._validation.error(self._top(name), "This file holds nothing.")
         except DefinitionError as error:
             self._validation.diagnostics += error.diagnostics

@@ -110,9 +110,11 @@ class ControlFile(Section):
 def read_specs(raw: Any, validation: Validation, place: Place) -> list[FileControlSpec]:
     """Those that could be read."""
     if member(raw, "fileSpecs") is not None:
-        raw = control.file_specs if (control := ControlFile.load(raw, validation, place)) else []
+        control = ControlFile.load(raw, validation, place)
+        raw = control.file_specs if control else []
     elif raw == []:
         validation.error(place, "The control file has no file spec.")
     loaded = (FileControlSpec.load(one, validation, place) for one in (raw if isinstance(raw, list) else [raw]))
-    check_unique(validation, specs := [spec for spec in loaded if spec], "file_reference")
+    specs = [spec for spec in loaded if spec]
+    check_unique(validation, specs, "file_reference")
     return specs

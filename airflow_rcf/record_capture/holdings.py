@@ -48,10 +48,11 @@ def pooled(all_lots: list[Lots], validation: Validation) -> list[Task]:
     pools: dict[object, list[Lots]] = {}
     for at, lots in enumerate(all_lots):
         pools.setdefault(lots.manner, []).append(lots)
-        for other in (other for other in all_lots[:at] if other.manner != lots.manner and other.may_meet(lots)):
-            both = f'"{other.load.task.name}" and "{lots.load.task.name}"'
-            why = "so they need the same Mode and CutLabel, or each a PortfolioScope of its own"
-            validation.error(lots.load.spec.place(), f"The holdings of {both} are written as one, {why}.")
+        for other in all_lots[:at]:
+            if other.manner != lots.manner and other.may_meet(lots):
+                both = f'"{other.load.task.name}" and "{lots.load.task.name}"'
+                why = "so they need the same Mode and CutLabel, or each a PortfolioScope of its own"
+                validation.error(lots.load.spec.place(), f"The holdings of {both} are written as one, {why}.")
     names = ("pooled holdings" + f" {at}" * (len(pools) > 1) for at in range(1, len(pools) + 1))
     return [_task(name, pool, validation) for name, pool in zip(names, pools.values(), strict=True)]
 
@@ -74,8 +75,9 @@ def _task(name: str, pool: list[Lots], validation: Validation) -> Task:
         **_guards(pool),
     }
     task = Task(name, first.load.spec)
-    for lots in (lots for lots in pool if "effectiveAt" in values and not lots.control.effective_date_source_name):
-        config["undatedField"] = lots.load.derive(_UNDATED, lots.control, value="true")
+    for lots in pool:
+        if "effectiveAt" in values and not lots.control.effective_date_source_name:
+            config["undatedField"] = lots.load.derive(_UNDATED, lots.control, value="true")
     flows = [lots.load.task.export(lots.flow) for lots in pool]
     task.add("UpsertHoldings", "Holdings", task.add("Merge", "Pool", flows, first.control, {}), first.control, config)
     return task

@@ -165,7 +165,8 @@ class InstrumentSteps:
 
     def _chosen(self, name: str, sources: list[tuple[InstrumentDefControl | None, str | None]]) -> str | None:
         """One value source that gives, for each row, that of its type. None stands for every other type."""
-        if len(distinct := {source for _, source in sources}) < 2:
+        distinct = {source for _, source in sources}
+        if len(distinct) < 2:
             return next(iter(distinct), None)
         cases = []
         for one, source in sources:

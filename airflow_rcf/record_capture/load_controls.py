@@ -84,8 +84,9 @@ class LoadControl(Section):
     @staticmethod
     def _check_properties(validation: Validation, properties: list[PropertySpec], start: str) -> None:
         check_unique(validation, properties, "lusid_property_name")
-        for one in (one for one in properties if not one.lusid_property_name.startswith(start)):
-            validation.error(one.place("lusid_property_name"), f'Here a LusidPropertyName begins "{start}".')
+        for one in properties:
+            if not one.lusid_property_name.startswith(start):
+                validation.error(one.place("lusid_property_name"), f'Here a LusidPropertyName begins "{start}".')
 
 
 class InstrumentDefControl(Section):
@@ -256,6 +257,7 @@ def check_alike(properties: list[PropertySpec], validation: Validation, *also: s
         dated = [bool(one.effective_from_name), *(getattr(one, name) for name in also)]
         return [one.lusid_property_data_type, is_perpetual, *dated]
 
-    for one in (one for one in properties if kind(one) != kind(properties[0])):
-        why = f"has another type or other date settings at {properties[0].place()}. Make them agree"
-        validation.error(one.place(), f"{one.lusid_property_name} {why}.")
+    for one in properties:
+        if kind(one) != kind(properties[0]):
+            why = f"has another type or other date settings at {properties[0].place()}. Make them agree"
+            validation.error(one.place(), f"{one.lusid_property_name} {why}.")

@@ -135,9 +135,10 @@ class Mapping(Section):
     def _warn_of_unsummed(self, control: controls.LoadControl, validation: Validation) -> None:
         if aggregator := control.aggregator:
             named = set(map(fold, [*aggregator.key_value_sources, *self.sums(control)]))
-            for source in (source for source in control.amount_sources if fold(source) not in named):
-                why = "so rows that are combined may fail. Add it to SumValueSources, or to KeyValueSources"
-                validation.warn(aggregator.place("sum_value_sources"), f"{source} is not added up, {why}.")
+            for source in control.amount_sources:
+                if fold(source) not in named:
+                    why = "so rows that are combined may fail. Add it to SumValueSources, or to KeyValueSources"
+                    validation.warn(aggregator.place("sum_value_sources"), f"{source} is not added up, {why}.")
 
     def check_names(self, settings: Settings, validation: Validation, others: Sequence[str] = ()) -> None:
         """Every column and value source that `settings` name is defined here, or among the `others`."""

@@ -109,7 +109,8 @@ class Pull:
 
 def _download(drive: Files, path: str) -> bytes:
     with TemporaryDirectory() as scratch:
-        drive.download(path, copy := Path(scratch, "copy"))
+        copy = Path(scratch, "copy")
+        drive.download(path, copy)
         return copy.read_bytes()
 
 

@@ -31,8 +31,9 @@ class Section(Settings):
                 validation.error(self.place(), f'{self.title()} needs "{to_pascal(name)}" {why}.')
 
     def warn_of_no_effect(self, validation: Validation, why: str, *names: str) -> None:
-        for name in (name for name in names if getattr(self, name)):
-            validation.warn(self.place(name), f'"{to_pascal(name)}" has no effect here: {why}.')
+        for name in names:
+            if getattr(self, name):
+                validation.warn(self.place(name), f'"{to_pascal(name)}" has no effect here: {why}.')
 
 
 def _with_sound_tokens(text: str) -> str:
@@ -55,8 +56,9 @@ def names_read(settings: Settings) -> Iterator[tuple[Place, str, str]]:
     for owner in (settings, *(value for value in settings.walk() if isinstance(value, Settings))):
         for key, value in owner:
             items = value if isinstance(value, list) else value.values() if isinstance(value, dict) else [value]
-            for item in (item for item in items if isinstance(item, ReadsFields)):
-                yield from ((owner.place(key), key, name) for name in item.fields_read())
+            for item in items:
+                if isinstance(item, ReadsFields):
+                    yield from ((owner.place(key), key, name) for name in item.fields_read())
 
 
 def check_unique(validation: Validation, items: Sequence[Settings], key: str) -> None:

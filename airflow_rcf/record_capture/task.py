@@ -47,9 +47,10 @@ class Task:
     def _name_output(self, flow: str) -> None:
         """A flow is `<processor>`, or `<processor>.<output>`. Only those that are read are named."""
         writer, _, port = flow.partition(".")
-        for entry in (entry for entry in self.processors if entry["name"] == writer):
-            entry.setdefault("outputFlows", {})[port or "default"] = flow
-            entry["config"] = entry.pop("config")
+        for entry in self.processors:
+            if entry["name"] == writer:
+                entry.setdefault("outputFlows", {})[port or "default"] = flow
+                entry["config"] = entry.pop("config")
 
     @property
     def json(self) -> Placed:
@@ -102,7 +103,8 @@ class Load:
 
     def aggregate(self, name: str, flow: str, control: LoadControl, keys: Sequence[str] = ()) -> str:
         """`keys` are added to the aggregator's own. A copy of a value source is summed, or shared, as that is."""
-        if (aggregator := control.aggregator) is None:
+        aggregator = control.aggregator
+        if aggregator is None:
             return flow
         keys, sums = [*aggregator.key_value_sources, *keys], self.mapping.sums(control)
         config = {"keyFields": keys, "sumFields": sums + self._copies(control, sums)}

@@ -97,12 +97,14 @@ class Records(Fields):
     def _enter(self, kind: Kind, messages: Errors) -> pl.Series | None:
         if messages is None or messages.null_count() == len(messages):
             return None
-        if not (rows := messages.is_not_null() & self.live).any():
+        rows = messages.is_not_null() & self.live
+        if not rows.any():
             return None
         self.ledger.add(kind, self.frame.select(pl.selectors.starts_with("rcf:")).filter(rows), messages.filter(rows))
         return rows
 
     def _reject(self, kind: Kind, messages: Errors, state: State) -> None:
-        if (rows := self._enter(kind, messages)) is not None:
+        rows = self._enter(kind, messages)
+        if rows is not None:
             self.mark(STATE, rows, int(state))
             self.mark(CAUSE, rows, self.ledger.step_number)

@@ -10,7 +10,8 @@ _LISTED = 200
 
 def describe_changes(run: Run, receipts: Receipts) -> list[str]:
     """A count for each kind of thing, then the first of the changes themselves, those that remove something first."""
-    if (table := run.table(CHANGES, receipts.values())) is None:
+    table = run.table(CHANGES, receipts.values())
+    if table is None:
         return []
     changes = table.collect()
     lines = []

@@ -1,1 +1,1 @@
-"""The rules that keep a sink from writing a wrong book."""
+"""The rules that keep a sink from writing a wrong book, a file for each. A sink calls those that apply to it."""

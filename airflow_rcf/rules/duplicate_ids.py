@@ -14,7 +14,7 @@ KEY_HASH, IS_CANCEL = "rcf:key hash", "rcf:is cancel"
 
 
 def resolve_duplicates(staged: Staged, content: Sequence[str], ctx: StepContext) -> None:
-    """Leaves for each id at most one cancel, and at most one row, which came after it."""
+    """Leave for each id at most one cancel, and at most one row, which came after it."""
     hashes = staged.rows.pick(None, KEY_HASH)[KEY_HASH].sort()
     repeated = hashes.filter(hashes == hashes.shift())
     if repeated.is_empty():

@@ -38,7 +38,8 @@ class Tokens:
             filled.append(text[at : opening.start()])
             at, token = opening.end(), opening
             if opening["braced"] is not None:
-                if not (braced := _BRACED.fullmatch(opening["braced"])):
+                braced = _BRACED.fullmatch(opening["braced"])
+                if not braced:
                     if re.match("(COB|FILE)?DATE|SECRET", opening["braced"], re.IGNORECASE):
                         raise ValueError(f"{opening[0]} is not a token. Write it like {{{{COBDATE:yyyyMMdd}}}}.")
                     filled.append(opening[0])

@@ -52,7 +52,8 @@ class Store(ABC):
 
     def write_frame(self, key: str, frame: pl.DataFrame) -> None:
         # Through memory, so that a full disk is an OSError. Polars would call it a malformed file.
-        frame.write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer, compression="lz4", statistics=False)
         self.write(key, buffer.getvalue())
 
     def scan(self, key: str) -> pl.LazyFrame:

@@ -15,6 +15,7 @@ def configured_store() -> Store:
     if place.startswith("s3://"):
         return S3Store(place, conf.get("rcf", "store_connection_id"))
     # Each of Airflow's processes would find a relative path somewhere else.
-    if not (folder := Path(place.removeprefix("file://")).expanduser()).is_absolute():
+    folder = Path(place.removeprefix("file://")).expanduser()
+    if not folder.is_absolute():
         raise Stop(f'Airflow\'s setting [rcf] store is "{place}". Give an absolute path, or s3://bucket/prefix.')
     return LocalStore(folder)

@@ -24,7 +24,8 @@ class LocalStore(Store):
                     os.fsync(file.fileno())
 
     def fetch(self, key: str) -> Path:
-        (path := self.root / key).stat()
+        path = self.root / key
+        path.stat()
         return path
 
     def keys(self, folder: str) -> list[str]:
@@ -39,7 +40,8 @@ class LocalStore(Store):
         return max((datetime.fromtimestamp(time, UTC) for time in times), default=None)
 
     def remove(self, key: str) -> None:
-        if (path := self.root / key).is_dir():
+        path = self.root / key
+        if path.is_dir():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)

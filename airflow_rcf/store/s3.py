@@ -55,7 +55,8 @@ class S3Store(Store):
             unsent.unlink(missing_ok=True)
 
     def fetch(self, key: str) -> Path:
-        if (version := self._download(key)) is None:
+        version = self._download(key)
+        if version is None:
             raise FileNotFoundError(self._url(key))
         return self._copy(key, version)
 
@@ -130,7 +131,8 @@ def _folder_of_copies(process_id: int) -> Path:
         with suppress(OSError):
             os.close(_claim(other))
             shutil.rmtree(other)
-    _claim(made := Path(tempfile.mkdtemp()))
+    made = Path(tempfile.mkdtemp())
+    _claim(made)
     folder = made.rename(made.with_name(_COPIES + made.name))
 
     @atexit.register

@@ -34,7 +34,8 @@ class Lease:
     @contextmanager
     def held(self) -> Iterator[None]:
         self._take()
-        renewing = Thread(target=self._keep_renewing, args=(done := Event(),), daemon=True)
+        done = Event()
+        renewing = Thread(target=self._keep_renewing, args=(done,), daemon=True)
         renewing.start()
         try:
             # Writing afresh what is already there must be refused.

@@ -117,7 +117,9 @@ class Sample:
             if name := next((plain[one] for one in names.split() if one in plain), None):
                 found[part] = name
         for part, shape in _SHAPES.items():
-            for name in (name for name in filled if name not in found.values() and part not in found):
+            for name in filled:
+                if name in found.values() or part in found:
+                    continue
                 if re.search("(?i)id|code|isin|figi|cusip", name) and self._fits(name, shape):
                     found[part] = name
         return found
@@ -131,7 +133,8 @@ class Sample:
         return stack(frames).head(_RECORDS_READ) if frames else pl.DataFrame()
 
     def _batches(self, settings: dict[str, Any]) -> Iterator[pl.DataFrame]:
-        if (kind := PARSERS.find(settings["parserType"])) is None:
+        kind = PARSERS.find(settings["parserType"])
+        if kind is None:
             raise Stop(PARSERS.refusal(settings["parserType"]))
         own = {key: value for key, value in settings.items() if key != "parserType"}
         parser, count = kind.of(own, place=Place(str(self.path), 1)), 0
@@ -139,5 +142,6 @@ class Sample:
             for name, path in unpacked(self.path, str(self.path), Path(scratch)):
                 for frame in parser.read(path, ParseRequest(name)):
                     yield frame.filter(pl.col(FAULT).is_null()) if FAULT in frame else frame
-                    if (count := count + frame.height) >= _RECORDS_READ:
+                    count += frame.height
+                    if count >= _RECORDS_READ:
                         return

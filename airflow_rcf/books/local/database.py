@@ -87,7 +87,8 @@ def session(folder: Path, memory: str = "256MB") -> Iterator[Session]:
                 _create(path)
             with duckdb.connect(path, config={**_CONFIG, "memory_limit": memory}) as connection:
                 opened = Session(connection, keep_spare)
-                if (version := opened.run("SELECT version FROM book_format").item()) > FORMAT_VERSION:
+                version = opened.run("SELECT version FROM book_format").item()
+                if version > FORMAT_VERSION:
                     raise Stop(f"{path} has format {version}, from a later airflow-rcf. Upgrade to open it.")
                 connection.begin()
                 yield opened

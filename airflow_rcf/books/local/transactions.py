@@ -26,7 +26,8 @@ def upsert(book: Session, batches: Batches, properties: Sequence[Property]) -> l
     """For each batch, why each of its rows was refused, if any was. No id comes twice."""
     before, refusals = _next_row(book), []
     for rows in batches:
-        refusals.append(why := _refusals(book, rows))
+        why = _refusals(book, rows)
+        refusals.append(why)
         rows = rows if why is None else rows.filter(why.is_null())
         stored = book.shaped("transactions", rows, properties=as_object(rows, [p.key for p in properties]))
         book.insert("transactions", _amending(book, stored, before))

@@ -38,7 +38,8 @@ class LusidBook(Book):
         return portfolios.upsert_properties(self._tenant, rows, properties)
 
     def cut_label(self, code: str) -> Cut | None:
-        if (found := self._tenant.find(route("/api/api/systemconfiguration/cutlabels/{}", code))) is None:
+        found = self._tenant.find(route("/api/api/systemconfiguration/cutlabels/{}", code))
+        if found is None:
             return None
         hours, minutes, seconds = (found["cutLocalTime"].get(part) or 0 for part in ("hours", "minutes", "seconds"))
         return Cut(time(hours, minutes, int(seconds), int(seconds % 1 * 1_000_000)), found["timeZone"])

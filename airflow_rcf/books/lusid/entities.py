@@ -48,7 +48,8 @@ def upsert_legal_entities(tenant: Tenant, rows: pl.DataFrame, properties: Sequen
 
 
 def entity_fields(tenant: Tenant, type: str) -> list[Field] | None:
-    if (found := tenant.find(route(_TYPES + "/~{}", type))) is None:
+    found = tenant.find(route(_TYPES + "/~{}", type))
+    if found is None:
         return None
     return [
         Field(
@@ -86,7 +87,8 @@ def upsert_custom_entities(
 
 
 def dataset_fields(tenant: Tenant, scope: str, code: str) -> list[Field] | None:
-    if (found := tenant.find(route(_DATASETS + "/{}/{}", scope, code))) is None:
+    found = tenant.find(route(_DATASETS + "/{}/{}", scope, code))
+    if found is None:
         return None
     types: dict[str, DataType] = {type: type for type in FIELD_TYPES.values()}
     return [

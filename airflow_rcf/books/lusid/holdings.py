@@ -87,16 +87,15 @@ class HoldingsWriter:
                 given = set(holdings.select("luid", *(column_as_text(holdings, key) for key in self._keys)).rows())
                 mode, bodies = _mode(before), [*bodies, *_requests(self._unmentioned(before, given))]
             warnings = self._put(path, instant, mode, bodies).warnings if bodies or mode == "Set" else []
-            for warning in (warning for warning in warnings if "Unresolved" in (warning.type or "")):
+            if unresolved := [warning for warning in warnings if "Unresolved" in (warning.type or "")]:
                 # An attempt that died before it could undo this left its own write, which is not worth putting back.
-                is_ours = _has_unknown(before, lots["luid"])
-                self._restore(path, instant, None if is_ours else before)
-                undone = (
-                    "its holdings for this instant were cancelled"
-                    if is_ours
-                    else "the portfolio was put back as it was"
-                )
-                why = f"LUSID could not resolve an instrument, so {undone}: {warning}"
+                if _has_unknown(before, lots["luid"]):
+                    self._restore(path, instant, None)
+                    undone = "its holdings for this instant were cancelled"
+                else:
+                    self._restore(path, instant, before)
+                    undone = "the portfolio was put back as it was"
+                why = f"LUSID could not resolve an instrument, so {undone}: {unresolved[0]}"
                 return [Answer("refused", told(rows, why))]
         except Refusal as refusal:
             return [refused(rows, refusal)]

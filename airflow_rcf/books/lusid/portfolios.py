@@ -24,7 +24,8 @@ def read(tenant: Tenant, scope: str | None, property_keys: Sequence[str]) -> pl.
 def members(tenant: Tenant, scope: str, code: str) -> pl.DataFrame | None:
     groups, found = [(scope, code)], list[Json]()
     for group in groups:
-        if (reply := tenant.find(route("/api/api/portfoliogroups/{}/{}", *group))) is None:
+        reply = tenant.find(route("/api/api/portfoliogroups/{}/{}", *group))
+        if reply is None:
             if group == (scope, code):
                 return None
             continue

@@ -25,7 +25,8 @@ def defined(tenant: Tenant, properties: Iterable[Property], style: str = "Proper
 
 def _defined(tenant: Tenant, property: Property, style: str) -> Property:
     domain, scope, code = property.key.split("/")
-    if (found := tenant.find(route(_DEFINITIONS + "/{}/{}/{}", domain, scope, code))) is None:
+    found = tenant.find(route(_DEFINITIONS + "/{}/{}/{}", domain, scope, code))
+    if found is None:
         _create(tenant, property, style)
         return property
     is_metric = found.get("type") == "Metric"
@@ -78,7 +79,8 @@ def values_of(properties: Mapping[str, Any] | list[Any] | None) -> dict[str, str
 
 
 def _text(value: Mapping[str, Any]) -> str | None:
-    if (number := (value.get("metricValue") or {}).get("value")) is not None:
+    number = (value.get("metricValue") or {}).get("value")
+    if number is not None:
         text = f"{Decimal(number):f}"
         return text.rstrip("0").rstrip(".") if "." in text else text
     label = value.get("labelValue") or "|".join((value.get("labelValueSet") or {}).get("values") or [])

@@ -17,7 +17,8 @@ _DEFINITION = "/workflow/api/taskdefinitions/{}/{}"
 
 
 def fields(tenant: Tenant, scope: str, code: str) -> list[Field]:
-    if (found := tenant.find(route(_DEFINITION, scope, code))) is None:
+    found = tenant.find(route(_DEFINITION, scope, code))
+    if found is None:
         raise Stop(f"LUSID has no task definition {scope}/{code}.")
     return [Field(one["name"], FIELD_TYPES.get(one["type"], "string")) for one in found.get("fieldSchema") or []]
 

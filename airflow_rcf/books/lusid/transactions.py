@@ -177,7 +177,8 @@ def _cancel(tenant: Tenant, path: str, ids: list[str]) -> tuple[list[str], list[
         return sorted({one["transactionId"] for page in _pages(tenant, path, ids) for one in page})
 
     staged = []
-    for some in _id_lists(found := present(ids)):
+    found = present(ids)
+    for some in _id_lists(found):
         try:
             if is_pending(tenant.json("DELETE", path, transactionIds=some)):
                 staged += present(some)

@@ -44,7 +44,8 @@ def check(options: Namespace) -> int:
             print_error(str(error))
             statuses.append(BAD_CALL)
             continue
-        if (owner := owners.setdefault(dataflow.id, path)) != path:
+        owner = owners.setdefault(dataflow.id, path)
+        if owner != path:
             print_error(f'{dataflow.instance.place("name")}: {owner} has the DAG id "{dataflow.id}" too. Rename one.')
             statuses.append(BAD_CALL)
         else:

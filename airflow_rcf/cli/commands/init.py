@@ -51,7 +51,8 @@ def init(options: Namespace) -> int:
     for line, note in open_decisions(text):
         say(f"  {output}:{line}: {note}")
     commands = [["check", output, "--sample", options.sample]]
-    if (seed := draft.seed())["portfolios"]:
+    seed = draft.seed()
+    if seed["portfolios"]:
         seed_file.write_text(json.dumps(seed, indent=2) + "\n", encoding="utf-8")
         say(f"Wrote {seed_file}, which has the portfolios for a local book.")
         commands.append(["book", "import", "book", seed_file])

@@ -42,7 +42,8 @@ def _count(text: str) -> int:
 
 
 def _override(text: str) -> tuple[str, str]:
-    if not (match := re.fullmatch("(.+:[^=]+)=(.*)", text)):
+    match = re.fullmatch("(.+:[^=]+)=(.*)", text)
+    if not match:
         raise ArgumentTypeError(f'"{text}" is not like Ingest-1:settleSeconds=0')
     return match[1], match[2]
 

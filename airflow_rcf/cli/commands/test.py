@@ -24,14 +24,16 @@ def test(options: Namespace) -> int:
 
     results = []
     for definition in definitions_in(options.paths):
-        if not (cases := cases_of(definition)):
+        cases = cases_of(definition)
+        if not cases:
             say(f"{definition}: no cases")
-        for case in (case for case in cases if options.case in (None, case_name(case))):
-            try:
-                results.append(_try(definition, case, options.update))
-            except RcfError as error:
-                print_error(str(error))
-                results.append(BAD_CALL)
+        for case in cases:
+            if options.case in (None, case_name(case)):
+                try:
+                    results.append(_try(definition, case, options.update))
+                except RcfError as error:
+                    print_error(str(error))
+                    results.append(BAD_CALL)
     if not results:
         raise Stop("There is no case to run. Those of feed.json are the files feed.cases/NAME.case.json.")
     say(f"{results.count(SOUND)} of {len(results)} passed.")

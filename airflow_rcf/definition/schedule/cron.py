@@ -118,7 +118,8 @@ def _day_of_month(part: str) -> DayTest:
     back = _Field("number after L-", 0, 30).value(special["back"] or "0")
 
     def test(day: date) -> bool:
-        if not 1 <= (target := fixed or _length(day) - back) <= _length(day):
+        target = fixed or _length(day) - back
+        if not 1 <= target <= _length(day):
             return False
         return day.day == (_nearest_weekday(day.replace(day=target)) if part.endswith("W") else target)
 

@@ -102,7 +102,8 @@ def _statement(raw: Record, is_interim: bool) -> Record:
 
 
 def _entry(tags: list[Tag], delimiter: str) -> Record:
-    if not (found := _ENTRY.fullmatch(tags[0].text)):
+    found = _ENTRY.fullmatch(tags[0].text)
+    if not found:
         raise Damaged(f'The statement line cannot be "{tags[0].text[:100]}".')
     valued, entered, mark, amount, kind, reference, bank_reference = found.groups()
     value_date = day(valued)

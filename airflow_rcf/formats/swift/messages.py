@@ -59,7 +59,8 @@ def _in_blocks(text: str, lines: _LineCounter) -> Iterator[Message]:
     while body := _BODY.search(text, at):
         start = body.start()
         for block in ("{3:", "{2:", "{1:"):
-            start = found if (found := text.rfind(block, max(at, start - 1000), start)) >= 0 else start
+            found = text.rfind(block, max(at, start - 1000), start)
+            start = found if found >= 0 else start
         if unread := _UNREAD.search(text, at, start):
             yield Message(lines.line_of(unread.start() + 1), is_closed=False)
         end = _BODY_END.search(text, body.end())

@@ -74,14 +74,15 @@ _OF_A_DEAL = ("CONFDET", "TRADDET", "FIAC", "SETTRAN", "STAT", "TRANS", "TRAN", 
 def _decode(sequences: Iterable[Sequence], delimiter: str | None = None) -> Record:
     """With no delimiter, the first of several values stands."""
     best: dict[Callable[[Item], Record], tuple[int, list[Item]]] = {}
-    for item in (item for sequence in sequences for item in sequence.items):
-        if preference := _PREFERENCES.get(f"{item.tag[:2]}:{item.qualifier}"):
-            # A bond may give its amortised amount beside its face amount, which is what is held.
-            decode, rank = preference[0], 2 * preference[1] + item.text.startswith("AMOR/")
-            if decode not in best or rank < best[decode][0]:
-                best[decode] = rank, [item]
-            elif rank == best[decode][0] and delimiter:
-                best[decode][1].append(item)
+    for sequence in sequences:
+        for item in sequence.items:
+            if preference := _PREFERENCES.get(f"{item.tag[:2]}:{item.qualifier}"):
+                # A bond may give its amortised amount beside its face amount, which is what is held.
+                decode, rank = preference[0], 2 * preference[1] + item.text.startswith("AMOR/")
+                if decode not in best or rank < best[decode][0]:
+                    best[decode] = rank, [item]
+                elif rank == best[decode][0] and delimiter:
+                    best[decode][1].append(item)
     pairs = (
         (name, text or "") for decode, (_, items) in best.items() for i in items for name, text in decode(i).items()
     )
@@ -180,7 +181,8 @@ class Pages:
             last = max(pages)
             if pages[last] == "ONLY":
                 continue
-            if (missing := next(page for page in range(1, last + 2) if page not in pages)) < last:
+            missing = next(page for page in range(1, last + 2) if page not in pages)
+            if missing < last:
                 yield f"the statement of account {account} lacks page {missing}"
             elif pages[last] == "MORE":
                 yield f"the statement of account {account} lacks what follows page {last}"

@@ -44,7 +44,8 @@ def tree(message: Message) -> Sequence:
     stack = [Sequence("", message.line)]
     for name, text, line in message.tags:
         if name == "16R":
-            stack[-1].children.append(opened := Sequence(text.strip(), line))
+            opened = Sequence(text.strip(), line)
+            stack[-1].children.append(opened)
             stack.append(opened)
             if len(stack) > DEEPEST:
                 raise Damaged(f"The message's sequences are nested over {DEEPEST} deep.")

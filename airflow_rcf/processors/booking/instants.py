@@ -17,7 +17,8 @@ from airflow_rcf.settings.names import FieldOrConstant
 def cut_of(label: str | None, ctx: StepContext) -> Cut:
     if label is None:
         return MIDNIGHT
-    if (cut := ctx.once((Cut, label), lambda: ctx.book.cut_label(label))) is None:
+    cut = ctx.once((Cut, label), lambda: ctx.book.cut_label(label))
+    if cut is None:
         raise Stop(f'There is no cut label "{label}".')
     return cut
 

@@ -130,7 +130,8 @@ class RecordTrace:
             yield from _listed({name: _shown(one, at) for name, one in values.items() if not name.startswith(HIDDEN)})
 
     def _aggregated(self, step: Step) -> Iterator[str]:
-        if (members := self._run.table(MEMBERS, [self._receipts[step]])) is not None:
+        members = self._run.table(MEMBERS, [self._receipts[step]])
+        if members is not None:
             for id in members.filter(pl.col(ID).is_in(self._ids)).collect()[AGGREGATE].unique(maintain_order=True):
                 self._ids.append(id)
                 yield f"Added up, in a group of {members.filter(pl.col(AGGREGATE) == id).collect().height:,} records."
