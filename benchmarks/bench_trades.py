@@ -1,4 +1,4 @@
-"""The trades job beside the same job in pandas, Polars and dlt."""
+"""The trades job beside the same job in pandas, Polars, DuckDB and dlt."""
 
 from pathlib import Path
 
@@ -13,10 +13,8 @@ def peers(job: Job) -> list[Contender]:
         with duckdb.connect(job.book / "book.duckdb") as book:
             return book.sql("SELECT count(*), sum(amount), count(DISTINCT isin) FROM loaded.trades").fetchall()[0]
 
-    return [
-        Contender(label, script("peer_trades", label.lower(), job.book), totals, job.reset)
-        for label, totals in (("Polars", job.totals), ("pandas", job.totals), ("dlt", dlt_totals))
-    ]
+    totals = {"pandas": job.totals, "Polars": job.totals, "DuckDB": job.totals, "dlt": dlt_totals}
+    return [Contender(name, script("peer_trades", name.lower(), job.book), totals[name], job.reset) for name in totals]
 
 
 def run(folder: Path, quick: bool) -> None:

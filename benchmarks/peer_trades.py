@@ -1,7 +1,9 @@
-"""The trades job written by hand: python -m benchmarks.peer_trades pandas|polars|dlt BOOK"""
+"""The trades job as one script: python -m benchmarks.peer_trades pandas|polars|duckdb|dlt BOOK
+
+None keeps its source, an account of its records or a history, and none looks for repeated ids.
+"""
 
 import sys
-from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -9,55 +11,73 @@ import duckdb
 SIDES = {"B": "Buy", "S": "Sell", "SS": "ShortSell", "BC": "BuyToCover"}
 ISIN_PATTERN = "^[A-Z]{2}[A-Z0-9]{9}[0-9]$"
 CURRENCIES = ["USD", "EUR", "GBP", "JPY"]
+COLUMNS = ["Id", "Fund", "Isin", "Side", "TradeDate", "SettleDate", "Units", "Price", "Ccy"]
 PORTFOLIOS = "SELECT code AS Fund, scope FROM portfolios"
 INSTRUMENTS = "SELECT value AS Isin, luid FROM identifiers WHERE type = 'Isin'"
-LOAD = """
-    BEGIN;
-    DELETE FROM transactions USING read_parquet('{file}') new
-        WHERE (transactions.scope, code, transaction_id) = (new.scope, Fund, Id);
+# The book starts with no transactions, so a script has none to replace.
+INSERT = """
     INSERT INTO transactions BY NAME SELECT scope, Fund AS code, Id AS transaction_id, Type AS type, luid,
         TradeDate AS transaction_date, SettleDate AS settlement_date, Units AS units, Price AS price, Amount AS amount,
-        Ccy AS currency FROM read_parquet('{file}');
-    COMMIT;"""
+        Ccy AS currency FROM"""
 
 
-def with_polars(source, book, hop):
-    import polars as pl
-
-    def stored(frame, name):
-        frame.sink_parquet(hop(name), compression="lz4", statistics=False)
-        return pl.scan_parquet(hop(name))
-
-    units, price = (pl.col(name).cast(pl.Decimal(38, 18)) for name in ("Units", "Price"))
-    rows = stored(pl.scan_csv(source, separator="|", infer_schema=False), "read")
-    mapped = rows.with_columns(units, price, Type=pl.col("Side").replace_strict(SIDES), Amount=units * price)
-    rows = stored(mapped.with_columns(pl.col("TradeDate", "SettleDate").str.to_date("%Y-%m-%d")), "mapped")
-    checks = pl.col("Isin").str.contains(ISIN_PATTERN), pl.col("Units") > 0, pl.col("Ccy").is_in(CURRENCIES)
-    rows = stored(rows.filter(checks), "checked")
-    rows = stored(rows.join(pl.DataFrame(book.sql(PORTFOLIOS)).lazy(), on="Fund"), "placed")
-    stored(rows.join(pl.DataFrame(book.sql(INSTRUMENTS)).lazy(), on="Isin"), "resolved")
-    book.execute(LOAD.format(file=hop("resolved")))
-
-
-def with_pandas(source, book, hop):
+def with_pandas(source, book):
     import pandas as pd
+    import pyarrow as pa
 
-    def stored(frame, name):
-        frame.to_parquet(hop(name), compression="lz4", index=False)
-        return pd.read_parquet(hop(name)) if name != "resolved" else None
+    # Read as text, since pandas would otherwise take a decimal through a float.
+    as_text = dict.fromkeys(("Units", "Price"), pd.ArrowDtype(pa.string()))
+    rows = pd.read_csv(source, sep="|", engine="pyarrow", dtype_backend="pyarrow", usecols=COLUMNS, dtype=as_text)
+    rows = rows.astype(dict.fromkeys(as_text, pd.ArrowDtype(pa.decimal128(18, 4))))
+    rows = rows[rows.Isin.str.match(ISIN_PATTERN) & (rows.Units > 0) & rows.Ccy.isin(CURRENCIES)]
 
-    rows = stored(pd.read_csv(source, sep="|", dtype=str, keep_default_na=False), "read")
-    amounts = [str(Decimal(units) * Decimal(price)) for units, price in zip(rows.Units, rows.Price, strict=True)]
-    dates = {name: pd.to_datetime(rows[name], format="%Y-%m-%d") for name in ("TradeDate", "SettleDate")}
-    rows = stored(rows.assign(Type=rows.Side.map(SIDES), Amount=amounts, **dates), "mapped")
-    is_sound = rows.Isin.str.match(ISIN_PATTERN) & (rows.Units.astype(float) > 0) & rows.Ccy.isin(CURRENCIES)
-    rows = stored(rows[is_sound], "checked")
-    rows = stored(rows.merge(book.sql(PORTFOLIOS).df(), on="Fund"), "placed")
-    stored(rows.merge(book.sql(INSTRUMENTS).df(), on="Isin"), "resolved")
-    book.execute(LOAD.format(file=hop("resolved")))
+    def look_up(column, table):
+        """Once for each distinct value, which takes less time than a merge."""
+        return rows[column].astype("category").map(table)
+
+    rows = rows.assign(
+        Type=look_up("Side", SIDES),
+        Amount=rows.Units * rows.Price,
+        scope=look_up("Fund", dict(book.sql(PORTFOLIOS).fetchall())),
+        luid=look_up("Isin", dict(book.sql(INSTRUMENTS).fetchall())),
+    ).dropna(subset=["scope", "luid"])
+    book.register("resolved", pa.Table.from_pandas(rows, preserve_index=False))
+    book.execute(f"{INSERT} resolved")
 
 
-def with_dlt(source, book, hop):
+def with_polars(source, book):
+    import polars as pl
+    import pyarrow as pa
+
+    units, price = pl.col("Units"), pl.col("Price")
+    types = {"Units": pl.Decimal(18, 4), "Price": pl.Decimal(18, 4), "TradeDate": pl.Date, "SettleDate": pl.Date}
+    query = (
+        pl.scan_csv(source, separator="|", infer_schema=False, schema_overrides=types)
+        .select(COLUMNS)
+        .filter(pl.col("Isin").str.contains(ISIN_PATTERN), units > 0, pl.col("Ccy").is_in(CURRENCIES))
+        .with_columns(Type=pl.col("Side").replace_strict(SIDES), Amount=units * price)
+        .join(pl.DataFrame(book.sql(PORTFOLIOS)).lazy(), on="Fund")
+        .join(pl.DataFrame(book.sql(INSTRUMENTS)).lazy(), on="Isin")
+        .drop("Side", "Isin")
+    )
+    book.register("resolved", pa.RecordBatchReader.from_stream(query.collect_batches()))
+    book.execute(f"{INSERT} resolved")
+
+
+def with_duckdb(source, book):
+    """One statement, which is about the least that the job can take."""
+    cases = " ".join(f"WHEN '{side}' THEN '{type}'" for side, type in SIDES.items())
+    types = "{'Units': 'DECIMAL(18, 4)', 'Price': 'DECIMAL(18, 4)', 'TradeDate': 'DATE', 'SettleDate': 'DATE'}"
+    resolved = f"""
+        SELECT *, CASE Side {cases} END AS Type, Units * Price AS Amount
+        FROM read_csv('{source}', delim = '|', types = {types})
+        JOIN ({PORTFOLIOS}) USING (Fund)
+        JOIN ({INSTRUMENTS}) USING (Isin)
+        WHERE regexp_matches(Isin, '{ISIN_PATTERN}') AND Units > 0 AND Ccy IN {tuple(CURRENCIES)}"""
+    book.execute(f"{INSERT} ({resolved})")
+
+
+def with_dlt(source, book):
     """Only the product and the merge: it does no checks and no look-ups."""
     import dlt
     import pyarrow as pa
@@ -75,13 +95,12 @@ def with_dlt(source, book, hop):
         for batch in csv.open_csv(source, *options):
             yield batch.append_column("Amount", pc.multiply(batch["Units"], batch["Price"]))
 
-    destination = dlt.destinations.duckdb(book)
-    dlt.pipeline("trades", pipelines_dir=str(hop("dlt")), destination=destination, dataset_name="loaded").run(batches())
+    destination, state = dlt.destinations.duckdb(book), source.parent.parent / "runs"
+    dlt.pipeline("trades", pipelines_dir=str(state), destination=destination, dataset_name="loaded").run(batches())
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[2])
-    (folder / "runs").mkdir()
     with duckdb.connect(folder / "book.duckdb", config={"preserve_insertion_order": False}) as connection:
-        job = {"polars": with_polars, "pandas": with_pandas, "dlt": with_dlt}[sys.argv[1]]
-        job(folder / "drive/trades.csv", connection, lambda name: folder / f"runs/{name}.parquet")
+        job = {"pandas": with_pandas, "polars": with_polars, "duckdb": with_duckdb, "dlt": with_dlt}[sys.argv[1]]
+        job(folder / "drive/trades.csv", connection)

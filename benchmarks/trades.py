@@ -91,7 +91,7 @@ class Job:
         shutil.copy(self.book / "book.duckdb", folder / "seeded.duckdb")
 
     def put(self, rows: pl.DataFrame, name: str = "trades.csv") -> "Job":
-        """Adds to the file, and leaves it long settled."""
+        """Adds to the file, and dates it long ago, so that no run waits for it."""
         with (path := self.book / "drive" / name).open("ab") as file:
             rows.write_csv(file, separator="|", include_header=not file.tell())
         os.utime(path, (1_700_000_000,) * 2)
