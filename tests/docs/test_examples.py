@@ -24,6 +24,8 @@ from airflow_rcf.connectors.environment import Environment
 from airflow_rcf.flows.processor import PROCESSORS
 from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.provider import get_provider_info
+from airflow_rcf.reporting.failed_records import failed_csv
+from airflow_rcf.runtime.find import find_run
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.overrides import apply_overrides
@@ -213,7 +215,7 @@ def test_the_python_step(text):
     assert list(namespace["tidy_tickers"](pd.DataFrame({"Ticker": ["BP LN Equity"]}))["Ticker"]) == ["BP LN"]
 
 
-@examples(r"(?s)design:python\n.*class NoShorts")
+@examples(r"(?s)plug-ins:python\n.*class NoShorts")
 def test_the_processor_of_ones_own(workspace, monkeypatch, text):
     exec(text, namespace := {"__name__": __name__})
     monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), namespace["NoShorts"]])
@@ -221,6 +223,24 @@ def test_the_processor_of_ones_own(workspace, monkeypatch, text):
         pipeline(read(), processor("NoShorts", unitsField="Qty"), write()), csv("Id,Qty", "a,1", "b,-2")
     )
     assert run.failures == {3: "A short position of -2."}
+
+
+@examples(r"(?s)plug-ins:python\n.*class TickerList")
+def test_the_sink_of_ones_own(workspace, monkeypatch, tmp_path, text):
+    exec(text, namespace := {"__name__": __name__})
+    monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), namespace["TickerList"]])
+    definition = pipeline(read(), processor("TickerList", tickerField="Ticker", path=str(tmp_path / "tickers")))
+    run = workspace.run(definition, csv("Id,Ticker", "a,BP", "b,"))
+    assert (run.counts, (tmp_path / "tickers").read_text()) == ({"loaded": 1, "failed": 1}, "BP\n")
+    mended = failed_csv(find_run(workspace.store)).decode("utf-8-sig").replace(",b,", ",b,VOD")
+    workspace.run(definition, replay=mended)
+    assert (tmp_path / "tickers").read_text() == "BP\nVOD\n"
+
+
+def test_the_design_names_every_folder_and_only_files_that_exist():
+    design, package = (ROOT / "docs/design.md").read_text(), ROOT / "airflow_rcf"
+    assert [init.parent.name for init in package.glob("*/__init__.py") if f"`{init.parent.name}/`" not in design] == []
+    assert [name for name in re.findall(r"`([\w/]+\.py)`", design) if not any(package.rglob(name))] == []
 
 
 @examples(r".*:ini\n")
