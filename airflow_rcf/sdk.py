@@ -1,4 +1,4 @@
-"""All that a processor in another package needs to import. `docs/plug-ins.md` has examples."""
+"""What a processor in another package imports. `docs/plug-ins.md` has examples."""
 
 from airflow_rcf.expressions.errors import complain
 from airflow_rcf.expressions.values import Value
@@ -10,7 +10,7 @@ from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.source import Conventions, Source, SourceContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.records.batch import Records
 from airflow_rcf.runs.receipt import SourceFile
 from airflow_rcf.settings.errors import Stop, Transient
@@ -26,7 +26,7 @@ __all__ = [
     "FieldName",
     "FieldOrConstant",
     "FieldUse",
-    "Output",
+    "Port",
     "Records",
     "RowProcessor",
     "Settings",

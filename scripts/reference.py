@@ -13,8 +13,8 @@ from airflow_rcf.connectors.contract import CONNECTORS
 from airflow_rcf.connectors.database import Database
 from airflow_rcf.connectors.files import FileConnector
 from airflow_rcf.connectors.http import HttpSettings
-from airflow_rcf.definition.catalogue import SettingEntry, ValueShape, entries_of, summary_of
 from airflow_rcf.definition.entries import Details, Instance, ProcessorEntry, RunSettings, TaskEntry
+from airflow_rcf.definition.settings_catalogue import SettingEntry, ValueShape, entries_of, summary_of
 from airflow_rcf.flows.processor import PROCESSORS, Processor
 from airflow_rcf.formats.contract import PARSERS, WRITERS
 from airflow_rcf.formats.table import TableParser

@@ -2,6 +2,7 @@ import atexit
 import os
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 pytest_plugins = [f"fixtures.{path.stem}" for path in sorted(Path(__file__).parent.glob("fixtures/[a-z]*.py"))]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _airflow_logging():
+    """Airflow logs to the stdout that it finds on import. One that a test has captured is closed after that test."""
+    import_module("airflow")
 
 
 @pytest.hookimpl(tryfirst=True)

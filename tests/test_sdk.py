@@ -8,7 +8,19 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from harness import csv, pipeline, processor, read, write
+from harness import (
+    APPLE,
+    BP,
+    csv,
+    find_instruments,
+    find_portfolios,
+    load_holdings,
+    pipeline,
+    positions,
+    processor,
+    read,
+    write,
+)
 
 from airflow_rcf import sdk
 from airflow_rcf.flows.processor import PROCESSORS
@@ -23,7 +35,7 @@ class Stamp(RowProcessor):
     desk_name: str = setting("The desk.")
 
     def field_use(self):
-        return FieldUse(reads=[], writes=["Desk"])
+        return FieldUse(reads=self.fields_read(), writes=["Desk"])
 
     def apply(self, records, ctx):
         records["Desk"] = records.constant(self.desk_name)
@@ -106,9 +118,19 @@ class Fees(sdk.Sink):
             ctx.wrote(f"Charged {rows['amount'].sum():.0f}.")
 
 
+class Sides(sdk.RowProcessor):
+    ports = ("long", "short")
+
+    units: sdk.FieldName = sdk.setting("The quantity.")
+
+    def apply(self, records, ctx):
+        shorts = records.divert((records[self.units].number.data < 0).fill_null(False))
+        return {"long": records, "short": shorts}
+
+
 @pytest.fixture
 def plug_ins(monkeypatch):
-    monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), Countdown, Fees])
+    monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), Countdown, Fees, Sides])
 
 
 @pytest.mark.usefixtures("plug_ins")
@@ -125,3 +147,13 @@ def test_aggregate_protects_the_amounts_of_a_sink_that_it_has_never_heard_of(wor
     run = workspace.run(pipeline(read(), group, processor("Fees", amount="Fee")), csv("Ref,Qty,Fee", "A,1,5", "A,2,5"))
     assert run.counts == {"failed": 2}
     assert "Fee is not added up" in run.messages
+
+
+@pytest.mark.usefixtures("plug_ins")
+def test_a_diverted_record_holds_its_portfolio_back_unless_it_comes_back(workspace):
+    split = [read(), find_portfolios(), find_instruments(), processor("Sides", writes=["long", "short"], units="Qty")]
+    file = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, -2))
+    assert workspace.run(pipeline(*split, load_holdings()), file).status == "Errored"
+    assert workspace.holdings == {}
+    assert workspace.run(pipeline(*split, processor("Merge", ["long", "short"]), load_holdings())).status == "Completed"
+    assert workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): -2}

@@ -9,7 +9,7 @@ from airflow_rcf.expressions.dates import INSTANT, format_instants
 from airflow_rcf.expressions.numbers import NUMBER, format_numbers
 
 TEXT = pl.String()
-PORTFOLIO = pl.concat_str("scope", "code", separator="/")
+PORTFOLIO_NAME = pl.concat_str("scope", "code", separator="/")
 INSTRUMENT_COLUMNS = dict.fromkeys(("luid", "name", "type", "currency"), TEXT)
 TRANSACTION_COLUMNS: dict[str, pl.DataType] = {
     **dict.fromkeys(("scope", "code", "transaction_id", "type", "luid"), TEXT),
@@ -57,7 +57,7 @@ def told(rows: pl.DataFrame, message: str | pl.Expr) -> pl.DataFrame:
 
 
 def nothing_to_cancel(rows: pl.DataFrame) -> Answer:
-    message = pl.format('There is no transaction "{}" in {} to cancel.', "transaction_id", PORTFOLIO)
+    message = pl.format('There is no transaction "{}" in {} to cancel.', "transaction_id", PORTFOLIO_NAME)
     return Answer("warned", told(rows, message))
 
 

@@ -7,7 +7,7 @@ from airflow.sdk import DAG, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_rcf.dag.building import TAG, timetable_of
-from airflow_rcf.dag.catalogue import CatalogueEntry
+from airflow_rcf.dag.dag_ids import DefinitionFile
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.dag.pages import verbatim
 from airflow_rcf.definition.documents import Documents, member
@@ -31,12 +31,12 @@ class BrokenDefinitionOperator(BaseOperator):
         raise AirflowFailException(self.faults)
 
 
-def broken_dag(listing: CatalogueEntry, faults: str) -> DAG:
+def broken_dag(file: DefinitionFile, faults: str) -> DAG:
     """It keeps the id, triggers and recipients where they can be read, so a feed that is due fails aloud."""
-    instance, details = _salvage(listing)
+    instance, details = _salvage(file)
     dag = DAG(
-        listing.dag_id,
-        dag_display_name=f"BROKEN: {instance.name or listing.path.name}",
+        file.dag_id,
+        dag_display_name=f"BROKEN: {instance.name or file.path.name}",
         description=faults[:_LONGEST_DESCRIPTION],
         doc_md=f"This definition does not load:\n\n{verbatim([faults])}",
         schedule=timetable_of(instance, details),
@@ -48,11 +48,11 @@ def broken_dag(listing: CatalogueEntry, faults: str) -> DAG:
     return dag
 
 
-def _salvage(listing: CatalogueEntry) -> tuple[Instance, RunSettings]:
+def _salvage(file: DefinitionFile) -> tuple[Instance, RunSettings]:
     instance = details = None
     with suppress(Exception):  # whatever broke the definition may break this too
-        raw = Documents(listing.path.parent).read(listing.path.name)
-        instance, raw_details = read_instance(raw, Validation(), Place(str(listing.path), 1))
+        raw = Documents(file.path.parent).read(file.path.name)
+        instance, raw_details = read_instance(raw, Validation(), Place(str(file.path), 1))
         details = RunSettings.load(raw_details, Validation())
         instance = instance or Instance.load({key: member(raw, key) for key in ("enabled", "triggers")}, Validation())
     # A stand-in that caught up would use up every missed tick.

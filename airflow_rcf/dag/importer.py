@@ -17,7 +17,7 @@ from airflow.sdk.importers import (
 )
 
 from airflow_rcf.dag.building import build_dags
-from airflow_rcf.dag.catalogue import catalogue
+from airflow_rcf.dag.dag_ids import list_definitions
 from airflow_rcf.dag.factory import load_listed
 from airflow_rcf.dag.pages import without_secrets
 from airflow_rcf.runtime.load import find_definitions
@@ -41,9 +41,9 @@ class DataflowImporter(AbstractDagImporter[FilesystemDagDefinition]):
     def import_definition(self, definition: FilesystemDagDefinition, bundle: Any) -> DagImportResult:
         path, source = definition.path, repr(definition)
         root = Path(bundle.path) if Path(bundle.path).is_dir() else path.parent
-        listing = next(one for one in catalogue(root, sorted({path, *self._paths(root)})) if one.path == path)
+        file = next(one for one in list_definitions(root, sorted({path, *self._paths(root)})) if one.path == path)
         try:
-            dataflow = load_listed(listing)
+            dataflow = load_listed(file)
         except DefinitionError as error:
             return DagImportResult(definition, errors=[DagImportError(source, str(error))])
         dags = build_dags(dataflow, root, self._dag_arguments)

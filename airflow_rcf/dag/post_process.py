@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowRuntimeError, AirflowSkipException, DagRunTriggerException
 
-from airflow_rcf.dag.catalogue import catalogue
+from airflow_rcf.dag.dag_ids import list_definitions
 from airflow_rcf.dag.form import RunRequest
 from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
 from airflow_rcf.definition.dataflow import Dataflow
@@ -78,6 +78,6 @@ class PostProcessOperator(DataflowOperator):
         return RunRequest.of({"chained_from": (context["dag_run"].conf or {}).get("chained_from")}).chained_from
 
     def _dag_id_of(self, target: str) -> str:
-        entries = catalogue(Path(self.root))
-        named = (one.dag_id for one in entries if fold(one.instance_id) == fold(target) or one.dag_id == slug(target))
+        files = list_definitions(Path(self.root))
+        named = (one.dag_id for one in files if fold(one.instance_id) == fold(target) or one.dag_id == slug(target))
         return next(named, target)

@@ -65,7 +65,7 @@ def _attribute_reads(step: Step, supply: _Supply, validation: Validation) -> Non
                 if name not in listed:
                     listed.append(name)
             if fold(name) not in supply.maybe:
-                step.unsure.append(name)
+                step.unverified_reads.append(name)
 
 
 def _after(step: Step, supply: _Supply) -> _Supply:

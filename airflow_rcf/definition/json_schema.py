@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BeforeValidator
 
-from airflow_rcf.definition.catalogue import SettingEntry, ValueShape, entries_of, summary_of
 from airflow_rcf.definition.entries import Details, Instance, ProcessorEntry, TaskEntry
+from airflow_rcf.definition.settings_catalogue import SettingEntry, ValueShape, entries_of, summary_of
 from airflow_rcf.flows.processor import PROCESSORS
 from airflow_rcf.settings.keys import inlines_of
 from airflow_rcf.settings.model import Settings

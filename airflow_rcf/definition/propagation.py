@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from airflow_rcf.flows.step import Link, Step
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.settings.model import Validation
 
 
@@ -15,8 +15,8 @@ def pass_down(steps: Sequence[Step], validation: Validation) -> None:
         step.processor = step.processor.bind(step.upstream, validation)
         step.field_use = step.processor.field_use()
         for port in step.processor.ports:
-            output = Output(step.number, step.name, port)
-            told[Link(step.key, port)] = step.processor.tell_downstream(step.upstream, output)
+            own = Port(step.number, step.name, port)
+            told[Link(step.key, port)] = step.processor.tell_downstream(step.upstream, own)
 
 
 def pass_up(steps: Sequence[Step]) -> None:

@@ -8,7 +8,7 @@ from airflow_rcf.flows.processor import Processor
 
 
 class Action(Processor):
-    """It takes its turn among the sinks, and a dry run passes over it. Any records go through it unchanged."""
+    """A processor that does one thing in its turn among the sinks, such as copying files. A dry run skips it."""
 
     role = "sink"
     takes = "optional"

@@ -67,7 +67,7 @@ class Attempt:
                 flow.names = merged_names(self.input.names, use.writes, use.may_write)
 
     def write_receipt(self, stop: str | None = None) -> None:
-        """`stop` says why the step did not finish."""
+        """Store the receipt, which ends the attempt. `stop` says why the step did not finish."""
         self.ledger.flush()
         self.receipt.stop = stop
         self.receipt.seconds = round(time.monotonic() - self._began, 3)

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 class StepContext:
-    """It can read the book, and cannot write to it. Batches are worked on in several threads, which share it."""
+    """What a processor may know of its run, and how it tells the user things. Several threads share it."""
 
     def __init__(self, attempt: Attempt) -> None:
         run, step = attempt.run, attempt.step
@@ -29,7 +29,7 @@ class StepContext:
         self.dates, self.options, self.environment = run.start.dates, run.start.options, run.environment
         self.upstream, self.downstream = step.upstream, step.downstream
         self.input = attempt.input
-        self.outputs: Mapping[str, NeededFields] = step.output_needs
+        self.needed_ports: Mapping[str, NeededFields] = step.output_needs
         """Each port that is read or persisted, with the fields that matter from there on."""
         self._attempt = attempt
         self._shared: dict[Hashable, Any] = {}
@@ -45,6 +45,7 @@ class StepContext:
 
     @property
     def book(self) -> BookReader:
+        """The book, for look-ups only."""
         return self.once(Book, self._open_book)
 
     @property

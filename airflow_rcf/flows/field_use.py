@@ -8,9 +8,10 @@ from airflow_rcf.settings.names import fold
 
 @dataclass(frozen=True, kw_only=True)
 class FieldUse:
-    """From these the engine tells a parser which columns to expect, and drops a field once nothing reads it."""
+    """What a processor does with fields. By this a parser knows what to expect, and unread fields are dropped."""
 
     reads: Sequence[str]
+    """All of them. `Settings.fields_read` gives those that the processor's settings name."""
     writes: Sequence[str] = ()
     may_write: Sequence[str] = ()
     """Fields that only some of its outputs or records get."""

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.registry import Registry
@@ -42,8 +42,8 @@ class Processor(Settings):
         """These settings, completed from what the steps before it have told it."""
         return self
 
-    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
-        """What the readers of this output are told, given what it was told itself."""
+    def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
+        """What the readers of this port are told, given what it was told itself."""
         return upstream
 
     def tell_upstream(self) -> Downstream:

@@ -8,7 +8,7 @@ from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.processor import Processor
 from airflow_rcf.records.batch import Records
 
-Outputs = Mapping[str, Records]
+BatchesByPort = Mapping[str, Records]
 
 
 class Batching(Enum):
@@ -23,8 +23,10 @@ class Batching(Enum):
 
 
 class RowProcessor(Processor):
+    """A processor that makes batches of records into other batches, and changes nothing outside the run."""
+
     @abstractmethod
-    def apply(self, records: Records, ctx: StepContext) -> Records | Outputs:
+    def apply(self, records: Records, ctx: StepContext) -> Records | BatchesByPort:
         """The batch for the first port, or a batch for each port. It is never given an empty one.
 
         Rejected records must come out too, mapped and looked up like the rest, so that a sink can tell whose they are.

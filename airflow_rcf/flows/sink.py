@@ -17,7 +17,7 @@ from airflow_rcf.settings.model import Validation
 
 
 class Sink(Processor):
-    """The executor calls `prepare` for each batch, then `review`, and then, under the dataflow's lock, `write`."""
+    """A processor that writes records: `prepare` for each batch, then `review`, and then, under a lock, `write`."""
 
     role = "sink"
     replayed_by: ClassVar[str | None] = ID

@@ -16,10 +16,10 @@ from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.upstream import Output, SourceStep, Upstream
+from airflow_rcf.flows.upstream import Port, SourceStep, Upstream
 from airflow_rcf.formats.contract import FAULT, LINE, CutOff
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ACCOUNTING, FILE, ID, IS_REJECTED, LABEL, STATE, USUAL, State
+from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS, HIDDEN_DEFAULTS, ID, IS_REJECTED, LABEL, STATE, State
 from airflow_rcf.records.flow import merged_names
 from airflow_rcf.records.ids import FILE_NUMBERS, RECORD_IDS
 from airflow_rcf.runs.receipt import SourceFile
@@ -46,6 +46,8 @@ class StoredCopy(NamedTuple):
 
 
 class SourceContext(StepContext):
+    """What a source is given. It numbers and stores the records that the source adds."""
+
     def __init__(self, attempt: Attempt) -> None:
         super().__init__(attempt)
         self.fields = attempt.step.source_fields
@@ -56,7 +58,7 @@ class SourceContext(StepContext):
 
     def request(self, path: str) -> ReadRequest:
         """What to ask a connector for."""
-        kept = self._attempt.run.folder.kept(self._attempt.step.key)
+        kept = self._attempt.run.folder.consumed_input(self._attempt.step.key)
 
         def keep(name: str, file: Path) -> None:
             with (kept / name).creating(is_durable=True) as copy:
@@ -161,8 +163,8 @@ class SourceContext(StepContext):
             own[DECIMAL_STYLE] = pl.lit(int(conventions.decimal_style), pl.UInt8)
         elif DECIMAL_STYLE in frame:
             own[DECIMAL_STYLE] = pl.col(DECIMAL_STYLE).cast(pl.UInt8)
-        hidden = USUAL | own
-        return frame.select(~pl.selectors.by_name(*ACCOUNTING, require_all=False), **hidden)
+        hidden = HIDDEN_DEFAULTS | own
+        return frame.select(~pl.selectors.by_name(*HIDDEN_COLUMNS, require_all=False), **hidden)
 
 
 def _with_nulls(frame: pl.DataFrame, null_values: Sequence[str]) -> pl.DataFrame:
@@ -176,7 +178,7 @@ def _with_nulls(frame: pl.DataFrame, null_values: Sequence[str]) -> pl.DataFrame
 
 
 class Source(Processor):
-    """Its output is new records. An input flow only supplies it with parameters."""
+    """A processor that makes new records. An input flow only supplies it with parameters."""
 
     role = "source"
     takes = "optional"
@@ -189,5 +191,5 @@ class Source(Processor):
     def reads_by_date(self) -> bool:
         """Whether what it reads depends on the run's dates."""
 
-    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
-        return Upstream(sources=(SourceStep(output.step_number, output.step_name, self.reads_by_date()),))
+    def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
+        return Upstream(sources=(SourceStep(port.step_number, port.step_name, self.reads_by_date()),))

@@ -9,7 +9,7 @@ import polars as pl
 from airflow_rcf.expressions.errors import repeat
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.records.columns import ACCOUNTING, ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
 
 _CELLS_IN_MEMORY = 8_000_000
@@ -29,7 +29,7 @@ class Spool:
         self._ctx = ctx
         self._chunks: list[_Chunk] = []
         self._cells = self._height = 0
-        self.none = pl.DataFrame()
+        self.empty_frame = pl.DataFrame()
         """Its columns, with no rows."""
 
     def add(self, frame: pl.DataFrame) -> None:
@@ -37,7 +37,7 @@ class Spool:
             return
         first = self._height
         frame = frame.drop(ROW, strict=False).with_row_index(ROW, first)
-        self._height, self.none = first + frame.height, frame.clear()
+        self._height, self.empty_frame = first + frame.height, frame.clear()
         self._cells += frame.height * frame.width
         scan = frame.lazy() if self._cells <= _CELLS_IN_MEMORY else self._spill(frame)
         self._chunks.append(_Chunk(scan, first, repeat(True, frame.height, pl.Boolean)))
@@ -77,7 +77,7 @@ def _is_constant(column: pl.Series) -> bool:
 
 
 class Staged:
-    """Each row has the record's hidden columns, a `ROW`, and the values that the sink prepared."""
+    """What a sink is about to write. A row has its record's hidden columns, a `ROW`, and the prepared values."""
 
     def __init__(self, ctx: SinkContext) -> None:
         self._ledger = ctx.ledger
@@ -111,7 +111,7 @@ class Staged:
         """The rejected records, except diverted records that arrived after all."""
         if not len(self.left_out):
             return None
-        found = self.left_out.pick(IS_REJECTED, *ACCOUNTING, *columns)
+        found = self.left_out.pick(IS_REJECTED, *HIDDEN_COLUMNS, *columns)
         is_diverted = pl.col(STATE) == State.DIVERTED
         diverted = found.filter(is_diverted)
         if diverted.height:
@@ -120,11 +120,11 @@ class Staged:
             found = pl.concat([found.filter(~is_diverted), diverted.join(arrived, on=[ID, LEG], how="anti")])
         return found if found.height else None
 
-    def keep_legs_together(self, minds_diverted: bool = False) -> None:
+    def keep_legs_together(self, counts_diverted: bool = False) -> None:
         """The legs of one row are written together or not at all."""
         rejected = self.rejected() if self._has_legs and len(self.rows) else None
         if rejected is None:
             return
-        rejected = rejected.filter((pl.col(LEG) > 0) & ((pl.col(STATE) != State.DIVERTED) | minds_diverted))
-        siblings = self.rows.pick(pl.col(ID).is_in(rejected[ID].implode()), ROW, *ACCOUNTING)
+        rejected = rejected.filter((pl.col(LEG) > 0) & ((pl.col(STATE) != State.DIVERTED) | counts_diverted))
+        siblings = self.rows.pick(pl.col(ID).is_in(rejected[ID].implode()), ROW, *HIDDEN_COLUMNS)
         self.remove("pending", siblings, "This leg was not written, because another leg of its row could not be.")

@@ -32,7 +32,7 @@ class SourceFields:
 
 @dataclass(eq=False)
 class Step:
-    """The passes in `definition/` fill it in, a group of fields each. It does not change once the run has started."""
+    """A processor with its name, wiring and order. Each pass in `definition/` fills in one group of the fields."""
 
     # Wiring
     key: str
@@ -71,7 +71,7 @@ class Step:
     output_needs: dict[str, NeededFields] = field(default_factory=dict)
     """For each port that is read or persisted, the fields that matter from there on."""
     source_fields: SourceFields = field(default_factory=SourceFields)
-    unsure: list[str] = field(default_factory=list)
+    unverified_reads: list[str] = field(default_factory=list)
     """Fields that it reads, of which only the data can tell whether one of its `suppliers` has them."""
     suppliers: list[str] = field(default_factory=list)
 

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Output(NamedTuple):
-    """One port of one step."""
+class Port(NamedTuple):
+    """One output of one step."""
 
     step_number: int
     step_name: str
-    port: str
+    name: str
 
 
 class SourceStep(NamedTuple):
+    """A source, as the steps after it know it."""
+
     number: int
     name: str
     is_dated: bool
@@ -22,6 +24,8 @@ class SourceStep(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Upstream:
+    """What is known of the records that reach a step: where they came from, and what has been looked up for them."""
+
     sources: tuple[SourceStep, ...] = ()
     """Those whose records arrive, in the run's order."""
     portfolio_scope_field: str | None = None
@@ -32,7 +36,7 @@ class Upstream:
     expects_all_portfolios: bool = False
     repeat_checks: frozenset[int] = frozenset()
     """The numbers of the steps that may fail a record only for repeating one that is meant to load."""
-    is_remainder: bool = False
+    has_only_leftovers: bool = False
     """Whether the records are only those that an earlier step could not resolve, or failed."""
 
     @classmethod
@@ -48,7 +52,7 @@ class Upstream:
             instrument_scopes=next(filter(None, (one.instrument_scopes for one in inputs)), ()),
             expects_all_portfolios=any(one.expects_all_portfolios for one in inputs),
             repeat_checks=frozenset().union(*(one.repeat_checks for one in inputs)),
-            is_remainder=all(one.is_remainder for one in inputs),
+            has_only_leftovers=all(one.has_only_leftovers for one in inputs),
         )
 
     @property

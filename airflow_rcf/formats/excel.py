@@ -22,7 +22,7 @@ from airflow_rcf.formats.contract import BATCH, FAULT, LINE, ParseRequest
 from airflow_rcf.formats.header import Header, no_header
 from airflow_rcf.formats.table import WIDTH, TableParser
 from airflow_rcf.settings.errors import RcfError, Stop, quoted
-from airflow_rcf.settings.garbage import no_collection
+from airflow_rcf.settings.gc_pause import no_collection
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import fold
 

@@ -18,7 +18,7 @@ from airflow_rcf.formats.nested import DEEPEST, Numeral, members
 from airflow_rcf.formats.text import LARGEST, TextParser, refuse_if_large
 from airflow_rcf.formats.tree import Ancestors, TreeParser
 from airflow_rcf.settings.errors import Stop
-from airflow_rcf.settings.garbage import no_collection
+from airflow_rcf.settings.gc_pause import no_collection
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import fold
 

@@ -15,7 +15,7 @@ from airflow_rcf.formats.nested import OWN_VALUE
 from airflow_rcf.formats.text import Encoding
 from airflow_rcf.formats.tree import TreeParser
 from airflow_rcf.settings.errors import Stop, nearest
-from airflow_rcf.settings.garbage import no_collection
+from airflow_rcf.settings.gc_pause import no_collection
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.names import fold
 

@@ -55,7 +55,7 @@ def notify_after_failure(run: Run, link: str, failure: str, clears: int = 0) -> 
             summary, has_failed=True, message=f"{failure} The dataflow itself completed. {summary.message}"
         )
         _send(_alert, dataflow, failed, sent)
-        for factory in _asked_for(dataflow).values():
+        for factory in _requested_mails(dataflow).values():
             _send(factory, dataflow, summary, sent)
     else:
         _notify(dataflow, summary, sent)
@@ -99,12 +99,12 @@ MailFactory = Callable[[Tokens], Settings]
 
 def possible_mails(dataflow: Dataflow) -> dict[str, MailFactory]:
     """Every mail that a run may send, by what a message calls it."""
-    return {"The mail about a failure": _alert} | _asked_for(dataflow)
+    return {"The mail about a failure": _alert} | _requested_mails(dataflow)
 
 
 def _notify(dataflow: Dataflow, summary: RunSummary, sent: _SentMail | set[str]) -> str | None:
     fault = _send(_alert, dataflow, summary, sent) if summary.needs_attention else None
-    for factory in _asked_for(dataflow).values():
+    for factory in _requested_mails(dataflow).values():
         _send(factory, dataflow, summary, sent)
     return fault
 
@@ -119,7 +119,7 @@ def _notifications(steps: Sequence[Step]) -> dict[str, MailFactory]:
     }
 
 
-def _asked_for(dataflow: Dataflow) -> dict[str, MailFactory]:
+def _requested_mails(dataflow: Dataflow) -> dict[str, MailFactory]:
     return _notifications(dataflow.steps) | {
         f"The mail of TriggerEmail-{number}": partial(_post_process_mail, task)
         for number, task in enumerate(dataflow.instance.post_process_tasks, 1)
@@ -132,7 +132,7 @@ def _post_process_mail(task: PostProcessTask, tokens: Tokens) -> MailSettings:
 
 
 def _send(factory: MailFactory, dataflow: Dataflow, summary: RunSummary, sent: _SentMail | set[str]) -> str | None:
-    """Gives the reason if a mail that has a recipient was not sent."""
+    """Send one mail, if it is due and unsent. Gives the reason if it has a recipient and could not be sent."""
     try:
         mail = factory(Tokens(summary.dates, reveal))
         assert isinstance(mail, MailSettings)

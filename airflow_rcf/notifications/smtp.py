@@ -39,7 +39,7 @@ class _Hook(SmtpHook):
 
 
 def deliver(message: EmailMessage, mail: MailSettings) -> list[str]:
-    """Gives the recipients that the server refused while it took others."""
+    """Send the message, and give the recipients that the server refused while it took others."""
     server = _server(mail)
     message["From"] = _sender(mail, server)
     with _Hook(server).client() as client:

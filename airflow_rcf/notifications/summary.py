@@ -46,8 +46,17 @@ class RunSummary:
             lists[heading] = [line[:_LONGEST_LINE] for line in lines]
             if count > len(lines):
                 lists[heading].append(f"and {count - len(lines):,} more")
-        facts = (report.counts, report.flagged, report.steps, lists)
-        return cls(report.dataflow, run.start.dates, report.status == "Errored", report.message, link, *facts)
+        return cls(
+            dataflow=report.dataflow,
+            dates=run.start.dates,
+            has_failed=report.status == "Errored",
+            message=report.message,
+            link=link,
+            counts=report.counts,
+            flagged=report.flagged,
+            steps=report.steps,
+            lists=lists,
+        )
 
     @property
     def status(self) -> str:
@@ -60,6 +69,7 @@ class RunSummary:
 
     @property
     def needs_attention(self) -> bool:
+        """Whether the run is mailed although its definition asks for no mail."""
         return self.has_failed or bool(self._unloaded)
 
     @property
@@ -86,9 +96,8 @@ class RunSummary:
             (None, None, self.status, name, self.counts.get(name)) for name in _COUNTS
         ]
         for step in self.steps:
-            rows += [(step.name, step.type, step.state, *output) for output in step.outputs.items()] or [
-                (step.name, step.type, step.state, None, None)
-            ]
+            outputs: list[tuple[str | None, int | None]] = list(step.outputs.items()) or [(None, None)]
+            rows += [(step.name, step.type, step.state, port, count) for port, count in outputs]
         schema = dict.fromkeys(("Processor", "Type", "State", "Flow", "Records"), pl.String)
         out = BytesIO()
         CsvWriter().write([Fields(pl.DataFrame(rows, schema, orient="row"))], list(schema), out)
@@ -96,7 +105,7 @@ class RunSummary:
 
 
 def _writes(run: Run, report: Report) -> Iterator[str]:
-    """A sink waits for every step before it, so only the first unfinished step can have written unseen."""
+    """What each step wrote. A sink waits for all before it, so only the first unfinished one may have written more."""
     unfinished = next((step for step in report.steps if step.state != "finished"), None)
     for step in report.steps:
         yield from (f"{step.name}: {written}" for written in step.written)

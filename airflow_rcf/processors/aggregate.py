@@ -54,12 +54,12 @@ class Aggregate(RowProcessor):
         tested = [name for test in downstream.cancels for name in test.fields_read()]
         groups = Groups(ctx, self.key_fields, [*self.sum_fields, *same, *tested, *unsummed])
         numbers = {f"sum {at}": groups.fields[name].number for at, name in enumerate(self.sum_fields)}
-        firsts = groups.firsts(_resend_rank(ctx)) if downstream.files_apart else groups.firsts()
+        firsts = groups.firsts(_resend_rank(ctx)) if downstream.keeps_files_apart else groups.firsts()
         rows = pl.DataFrame({"group": firsts} | {name: one.data for name, one in numbers.items()})
 
         is_shared = rows["group"].is_duplicated()
         for name, number in zip(self.sum_fields, numbers.values(), strict=True):
-            if fold(name) in map(fold, downstream.filled):
+            if fold(name) in map(fold, downstream.required):
                 number = number.required()
             groups.fail(errors_where(number.errors, is_shared))
         truths = (Evaluator(groups.fields).test(test) for test in downstream.cancels)
@@ -85,7 +85,7 @@ class Aggregate(RowProcessor):
         """The fields in which a group's rows must be the same."""
         summed = set(map(fold, self.sum_fields))
         factors = [name for sources in downstream.amounts for name in sources if name not in unsummed]
-        same = [*self.same_fields, *(name for name in (*downstream.same, *factors) if fold(name) not in summed)]
+        same = [*self.same_fields, *(name for name in (*downstream.must_agree, *factors) if fold(name) not in summed)]
         if not summed:
             same += unsummed
         return list(dict.fromkeys(same))

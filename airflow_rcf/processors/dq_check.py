@@ -15,8 +15,8 @@ from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.field_use import FieldUse
-from airflow_rcf.flows.rows import Batching, Outputs, RowProcessor
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.rows import BatchesByPort, Batching, RowProcessor
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ROW
@@ -37,7 +37,7 @@ _NEEDS = {
 }
 
 
-class Rule(Settings):
+class QualityRule(Settings):
     """One test. Only `Required` objects to an empty value."""
 
     label = "A rule"
@@ -142,7 +142,7 @@ class DQCheck(Evaluating, RowProcessor):
         "Fail",
         published=True,
     )
-    rules: list[Rule] = setting("Every rule is tried on every record.", published=True)
+    rules: list[QualityRule] = setting("Every rule is tried on every record.", published=True)
 
     @property
     def _checks_repeats(self) -> bool:
@@ -155,12 +155,12 @@ class DQCheck(Evaluating, RowProcessor):
     def field_use(self) -> FieldUse:
         return FieldUse(reads=self.fields_read(), writes=[ERRORS_FIELD])
 
-    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+    def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
         if self._checks_repeats:
-            upstream = replace(upstream, repeat_checks=upstream.repeat_checks | {output.step_number})
-        return replace(upstream, is_remainder=True) if output.port == "failed" else upstream
+            upstream = replace(upstream, repeat_checks=upstream.repeat_checks | {port.step_number})
+        return replace(upstream, has_only_leftovers=True) if port.name == "failed" else upstream
 
-    def apply(self, records: Records, ctx: StepContext) -> Outputs:
+    def apply(self, records: Records, ctx: StepContext) -> BatchesByPort:
         evaluator, untested = self.evaluator(records, ctx), []
         broken: dict[str, list[Errors]] = {mode: [] for mode in ("Warn", "Fail", "Flag", "Report", "Reject")}
         for at, rule in enumerate(self.rules):
@@ -173,7 +173,7 @@ class DQCheck(Evaluating, RowProcessor):
             else:
                 broken[rule.fail_mode or self.fail_mode].append(messages)
                 untested.append(errors)
-        before = records.where(records.live) if "failed" in ctx.outputs else None
+        before = records.where(records.live) if "failed" in ctx.needed_ports else None
         was_live = records.live
         records.warn(_joined(*broken["Warn"]))
         self._reject(records, errors_where(_joined(*broken["Reject"]), was_live), ctx)
@@ -197,7 +197,7 @@ class DQCheck(Evaluating, RowProcessor):
             first = records.frame.select(ctx.input.places() + ": " + messages).to_series().drop_nulls()[0]
             raise Stop(f"{first} {ctx.name} is set to Reject, so the run stopped.")
 
-    def _repeats(self, rule: Rule, ctx: StepContext) -> pl.Series:
+    def _repeats(self, rule: QualityRule, ctx: StepContext) -> pl.Series:
         """The rows whose value an earlier row has."""
         seen = []
         for records in ctx.input.batches():

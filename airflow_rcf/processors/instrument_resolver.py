@@ -13,13 +13,12 @@ from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.field_use import FieldUse
-from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.rows import BatchesByPort, RowProcessor
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
 from airflow_rcf.processors.booking.resolver import Resolver
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import FILTERED, ID, LEG, STATE, State
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, fold_key
@@ -93,15 +92,15 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
             writes.append(self.resolved_identifier_type_field)
         return FieldUse(reads=reads, writes=writes, may_write=self.stamp_fields, sorts_by=self.sort_key)
 
-    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+    def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
         return replace(
             upstream,
             luid_field=self.resolved_luid_field,
             instrument_scopes=tuple(self.search_scope),
-            is_remainder=upstream.is_remainder or output.port == "unresolved",
+            has_only_leftovers=upstream.has_only_leftovers or port.name == "unresolved",
         )
 
-    def apply(self, records: Records, ctx: StepContext) -> Outputs:
+    def apply(self, records: Records, ctx: StepContext) -> BatchesByPort:
         search = self._search(records, ctx)
         for cancels in ctx.downstream.cancels:
             needs_instrument = ~Evaluator(records).test(cancels).holds
@@ -113,8 +112,8 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
         if unmatched.any():
             tried = pl.select(pl.concat_str(search.tried, separator=" or ", ignore_nulls=True)).to_series()
             is_new = unmatched & (tried != "")
-            if "unresolved" in ctx.outputs:
-                outputs["unresolved"] = self._divert(records, unmatched)
+            if "unresolved" in ctx.needed_ports:
+                outputs["unresolved"] = records.divert(unmatched)
             else:
                 names = ", ".join(one.source for one in self._identifiers)
                 records.fail(complain(is_new, "No instrument has the ", tried, "."))
@@ -155,17 +154,6 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
     def _index(self, type: str, ctx: StepContext) -> InstrumentIndex:
         keys = [key for key in map(_stamp_column, self.stamp_fields) if "/" in key]
         return InstrumentIndex(ctx.book, self.search_scope, type, keys)
-
-    @staticmethod
-    def _divert(records: Records, unmatched: pl.Series) -> Records:
-        """Give the records for `unresolved`. Each port gets a diverted record for each that it lacks."""
-        unmatched &= ~records.frame[FILTERED]
-        leaving, frame = unmatched & records.live, records.frame
-        is_sibling = ~unmatched & records.live & (frame[LEG] > 0) & frame[ID].is_in(frame[ID].filter(leaving).implode())
-        others = records.where(unmatched | is_sibling)
-        others.mark(STATE, is_sibling.filter(unmatched | is_sibling), int(State.DIVERTED))
-        records.mark(STATE, leaving, int(State.DIVERTED))
-        return others
 
     def _stamp(self, records: Records, search: _Search, is_new: pl.Series) -> None:
         def matched(column: str, otherwise: Value) -> Value:

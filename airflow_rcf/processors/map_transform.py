@@ -134,7 +134,7 @@ class MapTransform(Evaluating, RowProcessor):
             self._tag(records, evaluator, ctx)
         if self.record_expansions:
             self._expand(records, evaluator)
-        needs = ctx.outputs.get("default", frozenset())
+        needs = ctx.needed_ports.get("default", frozenset())
         own = {fold(FILTERED_FIELD), fold(self.row_identifier_field or "")}
         self._derive(evaluator, None if needs is None else needs | own, ctx.downstream.quantities)
         if self.row_identifier_field:

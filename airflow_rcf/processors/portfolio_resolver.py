@@ -10,8 +10,8 @@ from airflow_rcf.books.reader import BookReader
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
-from airflow_rcf.flows.rows import Outputs, RowProcessor
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.rows import BatchesByPort, RowProcessor
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.processors.booking.portfolios import EXPECTED, Directory
 from airflow_rcf.processors.booking.resolver import Resolver
 from airflow_rcf.records.batch import Records
@@ -68,7 +68,7 @@ class PortfolioResolver(Resolver, RowProcessor):
         writes = [] if self.screen_only else [self.resolved_scope_field, self.resolved_code_field]
         return FieldUse(reads=self.fields_read(), writes=writes)
 
-    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+    def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
         if self.screen_only:
             return upstream
         return replace(
@@ -79,10 +79,10 @@ class PortfolioResolver(Resolver, RowProcessor):
         )
 
     def tell_upstream(self) -> Downstream:
-        return super().tell_upstream() | Downstream(accounts=fields_of(self.scope, self.portfolio_code))
+        return super().tell_upstream() | Downstream(portfolio_fields=fields_of(self.scope, self.portfolio_code))
 
-    def apply(self, records: Records, ctx: StepContext) -> Outputs:
-        directory, is_final = self._directory(ctx), "unresolved" not in ctx.outputs
+    def apply(self, records: Records, ctx: StepContext) -> BatchesByPort:
+        directory, is_final = self._directory(ctx), "unresolved" not in ctx.needed_ports
         if self.screen_only:
             return {"resolved": directory.screen(records, records[self.portfolio_code], ctx)}
         scope, code, others = directory.place(records, records[self.portfolio_code], ctx, is_final)

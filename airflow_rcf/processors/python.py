@@ -52,14 +52,14 @@ class Python(RowProcessor):
         given = records.frame.select(pl.int_range(pl.len()).alias(RECORD_FIELD))
         given = given.with_columns(records[name].data.alias(name) for name in names)
         rows, result = self._ask(given.filter(records.live))
-        absent, told = self._ask_about_absent(records, given, names, (rows, result), ctx)
-        made, traced = self._made(records, rows, result, names), self._made(records, absent, told, names)
-        rest = records.where(~_among(records, pl.concat([rows, absent])))
+        left_out, told = self._ask_about_left_out(records, given, names, (rows, result), ctx)
+        made, traced = self._made(records, rows, result, names), self._made(records, left_out, told, names)
+        rest = records.where(~_among(records, pl.concat([rows, left_out])))
         rest.filter_out(rest.live)
         self._forget(rest, [*names, *result, *told], made, ctx)
         return Records(stack([part.frame for part in (made, traced, rest) if len(part)]), records.ledger)
 
-    def _ask_about_absent(
+    def _ask_about_left_out(
         self, records: Records, given: pl.DataFrame, names: list[str], live: _Answer, ctx: StepContext
     ) -> _Answer:
         """What the function makes of the rows that are not live, so that each holds back only its own portfolio.
@@ -69,13 +69,14 @@ class Python(RowProcessor):
         """
         errors = first_of(*(records[name].errors for name in names))
         is_readable = ~records.is_unreadable if errors is None else ~records.is_unreadable & errors.is_null()
-        is_absent = is_readable & ~records.live
-        accounts = {fold(name) for name in ctx.downstream.accounts}
-        if accounts and is_absent.any():
+        is_left_out = is_readable & ~records.live
+        accounts = {fold(name) for name in ctx.downstream.portfolio_fields}
+        if accounts and is_left_out.any():
             with suppress(Exception):  # it need not cope with a row that failed
-                rows, result = answer = self._ask(given.filter(is_readable))
+                answer = self._ask(given.filter(is_readable))
+                rows, result = answer
                 if _accounts(answer, accounts, records.live).equals(_accounts(live, accounts, records.live)):
-                    is_told = is_absent.gather(rows) & rows.is_unique()
+                    is_told = is_left_out.gather(rows) & rows.is_unique()
                     result.pop(ERROR_FIELD, None)
                     return rows.filter(is_told), {name: Value(one.data.filter(is_told)) for name, one in result.items()}
         return self._ask(given.clear())

@@ -82,13 +82,13 @@ class UpsertHoldings(PositionSink):
     def tell_upstream(self) -> Downstream:
         return super().tell_upstream() | Downstream(
             amounts=(fields_of(self.units), fields_of(self.cost), fields_of(self.portfolio_cost)),
-            same=fields_of(self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)),
-            filled=fields_of(self.units),
+            must_agree=fields_of(self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)),
+            required=fields_of(self.units),
             quantities=fields_of(self.units) if self.mode == "Set" else (),
         )
 
     def lint(self, step: Step, earlier: Sequence[Step], validation: Validation) -> None:
-        if step.upstream.is_remainder and self.mode == "Set":
+        if step.upstream.has_only_leftovers and self.mode == "Set":
             why = "gets only unresolved or failed records, and Set would zero all the others. Merge the flows first."
             validation.error(step.place, f"{step.name} {why}")
         if others := [other for other in earlier if isinstance(other.processor, UpsertHoldings)]:
@@ -159,7 +159,7 @@ class UpsertHoldings(PositionSink):
         is_guarded = self.max_zeroed_percent is not None or holding_back.empty_source
         if is_guarded and self.mode == "Set" and not ctx.options.force:
             for lots in chain(_whole_portfolios(staged.rows), holding_back.emptied()):
-                holding_back.hold_wipes(holding_changes(ctx.book, "Set", lots, keys), self.max_zeroed_percent)
+                holding_back.hold_mass_zeroing(holding_changes(ctx.book, "Set", lots, keys), self.max_zeroed_percent)
         emptied = list(holding_back.emptied())
         files = [staged.rows.pick(None, FILE, _IS_UNDATED)] if len(staged.rows) else []
         undated = (rows.filter(_IS_UNDATED)[FILE].unique() for rows in (*files, *emptied))

@@ -22,13 +22,13 @@ from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.flows.upstream import Output, Upstream
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.processors.booking.identity import IDENTITY, identify
 from airflow_rcf.processors.booking.sinks import BookSink
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ACCOUNTING, ROW
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ROW
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
@@ -90,7 +90,7 @@ class UpsertInstrument(Evaluating, BookSink):
     def field_use(self) -> FieldUse:
         return FieldUse(reads=self.fields_read(), writes=[self.resolved_luid_field or LUID])
 
-    def tell_downstream(self, upstream: Upstream, output: Output) -> Upstream:
+    def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
         field = self.resolved_luid_field or upstream.luid_field or LUID
         return replace(upstream, luid_field=field, instrument_scopes=tuple(self.search_scope))
 
@@ -174,7 +174,7 @@ class UpsertInstrument(Evaluating, BookSink):
         columns = pl.selectors.by_name(IDENTITY, "luid", MESSAGE, require_all=False)
         verdicts = [(one.verdict, links.join(one.rows.select(columns), on=IDENTITY)) for one in answers]
         for rows in staged.rows:
-            rows = rows.select(ROW, *ACCOUNTING, *self._identifiers)
+            rows = rows.select(ROW, *HIDDEN_COLUMNS, *self._identifiers)
             self.record_answers(
                 (
                     Answer(verdict, rows.join(each, on=self._identifiers, nulls_equal=True))

@@ -80,10 +80,15 @@ class UpsertQuote(EntitySink):
         id = records[self.instrument_id]
         is_ric = (values["instrument_id_type"].data == "RIC").fill_null(False)
         values["instrument_id"] = fail_if_null(choose([(is_ric, as_text(id))], as_id(id)))
-        texts = {"price_source": self.price_source, "currency": self.unit}
-        values |= {name: as_text(records[given]) for name, given in texts.items() if given}
-        values |= {"currency": as_currency(records[self.currency])} if self.currency else {}
-        return values | ({"scale_factor": records[self.scale_factor].number} if self.scale_factor else {})
+        if self.price_source:
+            values["price_source"] = as_text(records[self.price_source])
+        if self.currency:
+            values["currency"] = as_currency(records[self.currency])
+        elif self.unit:
+            values["currency"] = as_text(records[self.unit])
+        if self.scale_factor:
+            values["scale_factor"] = records[self.scale_factor].number
+        return values
 
     def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [name for name in QUOTE_KEY if name in rows]

@@ -70,8 +70,8 @@ class UpsertTransaction(Evaluating, PositionSink):
     def tell_upstream(self) -> Downstream:
         own = Downstream(
             amounts=(fields_of(self.units), fields_of(self.total_consideration_amount)),
-            same=fields_of(self.transaction_type, self.total_consideration_currency, self.transaction_currency),
-            filled=fields_of(self.units),
+            must_agree=fields_of(self.transaction_type, self.total_consideration_currency, self.transaction_currency),
+            required=fields_of(self.units),
             cancels=(self.cancel_when,) if self.cancel_when else (),
         )
         # Only this step has its value maps, so a condition that names one cannot be tested further up.
@@ -124,18 +124,20 @@ class UpsertTransaction(Evaluating, PositionSink):
     def review(self, staged: Staged, ctx: StepContext) -> None:
         if len(staged.rows):
             content = [
-                name for name in staged.rows.none.columns if not name.startswith("rcf:") and name not in TRANSACTION_KEY
+                name
+                for name in staged.rows.empty_frame.columns
+                if not name.startswith("rcf:") and name not in TRANSACTION_KEY
             ]
             resolve_duplicates(staged, content, ctx)
             fail_duplicates_of_rejected(staged, ctx)
-            staged.keep_legs_together(minds_diverted=True)
+            staged.keep_legs_together(counts_diverted=True)
 
     def write(self, staged: Staged, ctx: SinkContext) -> None:
         if len(staged.rows):
             skip_superseded(staged, ctx)
         if not len(staged.rows):
             return
-        cancels = staged.rows.pick(pl.col(IS_CANCEL)) if self.cancel_when else staged.rows.none
+        cancels = staged.rows.pick(pl.col(IS_CANCEL)) if self.cancel_when else staged.rows.empty_frame
         staged.rows.drop(cancels)
         with closing(WrittenTransactions(ctx)) as written:
             if cancels.height:

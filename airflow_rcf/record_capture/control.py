@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from airflow_rcf.books.limits import Code
 from airflow_rcf.definition.documents import member
-from airflow_rcf.record_capture.section import RootedPath, Section, Template, check_unique
+from airflow_rcf.record_capture.section import RootedPath, Section, TextWithTokens, check_unique
 from airflow_rcf.settings.errors import Place
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
@@ -43,8 +43,8 @@ class FileControlSpec(Section):
     api_retrieval_type: Literal["None", "Enfusion"] = setting(
         "`Enfusion` gets the report from the instance's `apiConnection`.", "None", published=True
     )
-    report_path: Template | None = setting("Added to the API's base URL.", None, published=True)
-    report_filter: Template = setting("Added to the URL's query.", "", published=True)
+    report_path: TextWithTokens | None = setting("Added to the API's base URL.", None, published=True)
+    report_filter: TextWithTokens = setting("Added to the URL's query.", "", published=True)
 
     data_reader_type: Reader | None = setting("By default, the one that the mapping describes.", None, published=True)
     mapping_file: RootedPath | None = setting("Its path from the control file.", None, published=True)

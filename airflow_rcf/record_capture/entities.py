@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from airflow_rcf.record_capture.load_controls import (
-    IdentifierSpec,
+    IdentifierSource,
     LegalEntitiesLoadControl,
     QuotesLoadControl,
     RelationalDatasetsLoadControl,
@@ -48,7 +48,7 @@ def _legal_entities(load: Load, flow: str, control: LegalEntitiesLoadControl) ->
     )
 
 
-def _keyed(identifier: IdentifierSpec) -> Config:
+def _keyed(identifier: IdentifierSource) -> Config:
     _, scope, type = identifier.identifier_type.split("/")
     return {"scope": scope, "type": type, "source": identifier.identifier_value_source_name}
 
@@ -72,7 +72,7 @@ def _datasets(load: Load, flow: str, control: RelationalDatasetsLoadControl) -> 
     )
 
 
-def _first_identifier(load: Load, identifiers: list[IdentifierSpec]) -> Config:
+def _first_identifier(load: Load, identifiers: list[IdentifierSource]) -> Config:
     if not identifiers:
         return {}
     first, sources = identifiers[0], [one.identifier_value_source_name for one in identifiers]

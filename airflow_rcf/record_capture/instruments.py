@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_snake
 
 from airflow_rcf.books.limits import CURRENCY, LUID, UNIQUE_IDENTIFIER_TYPES
 from airflow_rcf.record_capture.load_controls import (
-    IdentifierSpec,
+    IdentifierSource,
     InstrumentDefControl,
     InstrumentsLoadControl,
     PropertySpec,
@@ -39,7 +39,7 @@ class InstrumentSteps:
         self._definitions = control.instrument_def_controls
         self._selector = control.instrument_type_selector_source_name
 
-    def _as_meant(self, identifier: IdentifierSpec) -> IdentifierSpec:
+    def _as_meant(self, identifier: IdentifierSource) -> IdentifierSource:
         """A source that makes cash of any row is tried as `Currency` is, or an unknown security would become cash."""
         source = self._load.mapping.source(identifier.identifier_value_source_name)
         is_cash = source and source.is_currency_identifier and not source.logical_expressions

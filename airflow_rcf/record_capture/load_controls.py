@@ -40,7 +40,7 @@ class Aggregator(Section):
     sum_value_sources: list[FieldName] = setting("These are added up.", [], published=True)
 
 
-class IdentifierSpec(Section):
+class IdentifierSource(Section):
     """One way to name an entity. An empty value is left out."""
 
     label = "An identifier"
@@ -52,7 +52,7 @@ class IdentifierSpec(Section):
     )
 
 
-class InstrumentIdentifier(IdentifierSpec):
+class InstrumentIdentifier(IdentifierSource):
     """One way to name an instrument. An empty value is left out."""
 
     label = "An identifier"
@@ -221,7 +221,7 @@ class LegalEntitiesLoadControl(LoadControl):
 
     display_name_source_name: FieldName = setting("Its name.", published=True)
     description_source_name: FieldName | None = setting("Its description.", None, published=True)
-    identifiers: list[IdentifierSpec] = setting("A row needs one of them.", published=True, min_length=1)
+    identifiers: list[IdentifierSource] = setting("A row needs one of them.", published=True, min_length=1)
     properties: list[PropertySpec] = setting("Properties to write.", [], published=True)
 
     def check(self, validation: Validation) -> None:
@@ -242,7 +242,7 @@ class RelationalDatasetsLoadControl(LoadControl):
     entity_identifier_scope_source_name: FieldName | None = setting(
         "The scope of that entity's identifier.", None, published=True
     )
-    identifiers: list[IdentifierSpec] = setting("The first that is filled names the entity.", [], published=True)
+    identifiers: list[IdentifierSource] = setting("The first that is filled names the entity.", [], published=True)
     effective_at_source_name: FieldName | None = setting("By default, the run date.", None, published=True)
     value_fields_map: dict[str, FieldName] = setting("Each value field and its source.", published=True, min_length=1)
     meta_data_fields_map: dict[str, FieldName] = setting("Each metadata field and its source.", {}, published=True)

@@ -47,8 +47,8 @@ def _within_root(path: str) -> str:
     return path
 
 
-Template = Annotated[str, AfterValidator(_with_sound_tokens)]
-RootedPath = Annotated[Template, AfterValidator(_within_root)]
+TextWithTokens = Annotated[str, AfterValidator(_with_sound_tokens)]
+RootedPath = Annotated[TextWithTokens, AfterValidator(_within_root)]
 
 
 def names_read(settings: Settings) -> Iterator[tuple[Place, str, str]]:

@@ -7,7 +7,7 @@ import polars as pl
 from airflow_rcf.expressions.comparisons import Truth, is_true
 from airflow_rcf.expressions.errors import Errors, errors_where
 from airflow_rcf.expressions.fields import Fields
-from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, LEG, STATE, TYPE, State
+from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, ID, LEG, STATE, TYPE, State
 from airflow_rcf.records.ledger import Kind, Ledger
 from airflow_rcf.settings.names import fold
 
@@ -16,7 +16,7 @@ FILTERED_TYPES = ("filtered", "_filtered")
 
 
 class Records(Fields):
-    """Rejected and filtered records are among them. Nothing more is ever said against those."""
+    """A batch of records: live, filtered and rejected. Only a live one can be failed, flagged, held or warned about."""
 
     def __init__(self, frame: pl.DataFrame, ledger: Ledger) -> None:
         super().__init__(frame)
@@ -34,14 +34,15 @@ class Records(Fields):
         return Records(self.frame.filter(rows), self.ledger)
 
     def fail(self, errors: Errors, state: State = State.REJECTED) -> None:
+        """Fail each live record that has a message."""
         self._reject("failed", errors, state)
 
     def flag(self, messages: Errors) -> None:
-        """Skipped with a warning, but missed: a flagged holding holds its portfolio back."""
+        """Skip these records with a warning. They are rejected, so a flagged holding holds its portfolio back."""
         self._reject("flagged", messages, State.REJECTED)
 
     def hold(self, messages: Errors) -> None:
-        """Nothing is wrong with these records, but they cannot be loaded."""
+        """Hold these records back as pending: nothing is wrong with them, but they cannot be loaded."""
         self._reject("pending", messages, State.REJECTED)
 
     def warn(self, messages: Errors) -> None:
@@ -52,6 +53,19 @@ class Records(Fields):
         if rows.any():
             self._enter("skipped", messages)
             self.mark(FILTERED, rows & ~self.is_unreadable, True)
+
+    def divert(self, rows: pl.Series) -> "Records":
+        """Take these records out for another port, and leave a marker of each, so that a sink knows it is missing.
+
+        The records that are given have a marker for each leg of theirs that stays.
+        """
+        rows &= ~self.frame[FILTERED]
+        leaving, ids = rows & self.live, self.frame[ID]
+        is_staying_leg = ~rows & self.live & (self.frame[LEG] > 0) & ids.is_in(ids.filter(leaving).implode())
+        diverted = self.where(rows | is_staying_leg)
+        diverted.mark(STATE, is_staying_leg.filter(rows | is_staying_leg), int(State.DIVERTED))
+        self.mark(STATE, leaving, int(State.DIVERTED))
+        return diverted
 
     def honour_filtered_field(self) -> None:
         if self.find(FILTERED_FIELD):

@@ -27,7 +27,7 @@ ROW = "rcf:row"
 ANY_TYPE = "rcf:any"
 """The type of a record whose type could not be worked out. It may belong to any processor."""
 
-ACCOUNTING = pl.Schema(
+HIDDEN_COLUMNS = pl.Schema(
     {
         ID: pl.UInt64,
         LEG: pl.UInt32,
@@ -41,8 +41,9 @@ ACCOUNTING = pl.Schema(
         FILTERED: pl.Boolean,
     }
 )
-USUAL = {
-    name: pl.lit(value, ACCOUNTING[name])
+"""Those above, with the `LINE` that a parser gives and the `DECIMAL_STYLE` by which text is read as numbers."""
+HIDDEN_DEFAULTS = {
+    name: pl.lit(value, HIDDEN_COLUMNS[name])
     for name, value in {LEG: 0, LABEL: None, TYPE: None, DECIMAL_STYLE: 0, STATE: 0, CAUSE: 0, FILTERED: False}.items()
 }
 """What these are for a record to which nothing has happened."""

@@ -7,7 +7,7 @@ from typing import Final, Literal, get_args
 import polars as pl
 
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import ACCOUNTING, CAUSE, FILE, ID, LABEL, LEG
+from airflow_rcf.records.columns import CAUSE, FILE, HIDDEN_COLUMNS, ID, LABEL, LEG
 from airflow_rcf.settings.secrets import MASK, revealed
 
 Kind = Literal["failed", "flagged", "pending", "loaded", "skipped", "warning", "foreign", "ours"]
@@ -15,7 +15,7 @@ UNMATCHED_PORTFOLIO: Final = "foreign"
 MATCHED_PORTFOLIO: Final = "ours"
 """Whether a record's portfolio code matched, which decides if its failure matters. Stored runs fix the spellings."""
 
-ENTRIES = pl.Schema({name: ACCOUNTING[name] for name in (ID, LEG, FILE, LINE, LABEL, CAUSE)})
+ENTRIES = pl.Schema({name: HIDDEN_COLUMNS[name] for name in (ID, LEG, FILE, LINE, LABEL, CAUSE)})
 ENTRIES.update(kind=pl.Enum(get_args(Kind)), message=pl.String())
 _ROWS_A_PART = 500_000
 

@@ -7,14 +7,14 @@ import polars as pl
 from msgspec import Struct
 
 from airflow_rcf.expressions.fields import columns_for
-from airflow_rcf.records.columns import ROW, USUAL
+from airflow_rcf.records.columns import HIDDEN_DEFAULTS, ROW
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.store.base import Store
 
 NeededFields = frozenset[str] | None
 """Folded field names. None stands for all fields."""
 ColumnFiles = Mapping[str, str | None]
-"""For each column, the key of its file. None for a hidden column that has its usual value throughout."""
+"""For each column, the key of its file. None for a hidden column that has its default value throughout."""
 
 
 class Part(Struct, frozen=True):
@@ -23,7 +23,7 @@ class Part(Struct, frozen=True):
     rows: int
     keys: list[str]
     columns: dict[str, int | None]
-    """Each column's file, by its place in `keys`. A hidden column that has its usual value throughout has none."""
+    """Each column's file, by its place in `keys`. A hidden column that has its default value throughout has none."""
 
 
 class CleanedUp(Stop):
@@ -39,16 +39,16 @@ def read_part(store: Store, part: Part, needs: NeededFields) -> pl.DataFrame:
                 found += store.scan(key).select(pl.selectors.by_name(own)).collect().get_columns()
             except FileNotFoundError:
                 raise CleanedUp from None
-    usual = (USUAL[name].alias(name) for name in names if part.columns[name] is None)
-    return pl.DataFrame(found).with_columns(usual)[names]
+    defaults = (HIDDEN_DEFAULTS[name].alias(name) for name in names if part.columns[name] is None)
+    return pl.DataFrame(found).with_columns(defaults)[names]
 
 
 def lay_out(frame: pl.DataFrame, key: str, shared: ColumnFiles) -> tuple[Part, pl.DataFrame]:
     """The part for a frame, and those of its columns that must be written to `key`."""
-    hidden = [name for name in USUAL if name in frame and name not in shared]
-    is_usual = frame.select(pl.col(name).eq_missing(USUAL[name]).all() for name in hidden)
-    usual = {name: None for name in hidden if is_usual[name].item()}
-    files = dict.fromkeys(frame.columns, key) | usual | dict(shared)
+    hidden = [name for name in HIDDEN_DEFAULTS if name in frame and name not in shared]
+    is_default = frame.select(pl.col(name).eq_missing(HIDDEN_DEFAULTS[name]).all() for name in hidden)
+    defaults = {name: None for name in hidden if is_default[name].item()}
+    files = dict.fromkeys(frame.columns, key) | defaults | dict(shared)
     keys = list(dict.fromkeys(filter(None, files.values())))
     columns = {name: None if home is None else keys.index(home) for name, home in files.items()}
     return Part(frame.height, keys, columns), frame[[name for name, home in files.items() if home == key]]

@@ -7,7 +7,7 @@ import polars as pl
 from airflow_rcf.books.model import TRANSACTION_KEY
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.records.columns import ACCOUNTING, CAUSE, FILE, ID, LEG, ROW, STATE, State
+from airflow_rcf.records.columns import CAUSE, FILE, HIDDEN_COLUMNS, ID, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
 
 KEY_HASH, IS_CANCEL = "rcf:key hash", "rcf:is cancel"
@@ -31,7 +31,7 @@ def resolve_duplicates(staged: Staged, content: Sequence[str], ctx: StepContext)
         nonlocal rows
         text = pl.format(f'Transaction "{{}}" {message}', "transaction_id", *details)
         rows = rows.with_columns(taken=where.fill_null(False), message=text)
-        taken = rows.filter("taken").select(ROW, *ACCOUNTING, "message")
+        taken = rows.filter("taken").select(ROW, *HIDDEN_COLUMNS, "message")
         staged.remove(kind, taken, pl.col("message"))
         rows = rows.filter(~pl.col("taken"))
 
@@ -65,7 +65,7 @@ def fail_duplicates_of_rejected(staged: Staged, ctx: StepContext) -> None:
     is_mere_repeat = pl.col(CAUSE).is_in(list(ctx.upstream.repeat_checks))
     rejected = rejected.filter(pl.col(STATE) == State.REJECTED, ~is_mere_repeat)
     has_same_hash = pl.col(KEY_HASH).is_in(rejected[KEY_HASH].implode())
-    rows = staged.rows.pick(has_same_hash, ROW, *ACCOUNTING, *TRANSACTION_KEY, IS_CANCEL)
+    rows = staged.rows.pick(has_same_hash, ROW, *HIDDEN_COLUMNS, *TRANSACTION_KEY, IS_CANCEL)
     cancelled = pl.col(ID).filter(IS_CANCEL).max().over(*TRANSACTION_KEY, FILE).fill_null(0)
     rows = rows.with_columns(cancelled=cancelled).filter(~pl.col(IS_CANCEL))
     rejected = rejected.select(*TRANSACTION_KEY, FILE, rejected=ID, place=ctx.input.places())

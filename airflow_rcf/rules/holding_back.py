@@ -25,6 +25,8 @@ WRITTEN, HELD = "portfolios written", "portfolios held"
 
 
 class HoldingBack:
+    """The checks that hold a portfolio's holdings back. They share one list of the portfolios that are held."""
+
     def __init__(self, staged: Staged, mode: Mode, ctx: StepContext) -> None:
         self._staged, self._mode, self._ctx = staged, mode, ctx
         self._held: set[str] = set()
@@ -53,13 +55,13 @@ class HoldingBack:
             if rows.height:
                 yield rows
 
-    def hold_wipes(self, changes: pl.DataFrame, most_percent: Decimal | None) -> None:
+    def hold_mass_zeroing(self, changes: pl.DataFrame, most_percent: Decimal | None) -> None:
         """Hold back the portfolios in which a Set would zero too many holdings, or with an empty source, any."""
         change, portfolio = pl.col("change"), pl.format("{}/{}", "scope", "code").alias(PORTFOLIO)
         counts = changes.group_by(portfolio, "effective_at").agg(
             zeroed=(change == "zeroed").sum(), held=(change != "new").sum()
         )
-        wiped = (
+        too_many = (
             counts.filter(pl.col("zeroed") * 100.0 > pl.col("held") * float(most_percent or 0))
             .unique(PORTFOLIO)
             .sort(PORTFOLIO)
@@ -68,10 +70,10 @@ class HoldingBack:
         if most_percent is None:
             limit = f"while {self.empty_source} read no records and maxZeroedPercent is unset"
         why = "it would zero {} of its {} holdings, " + limit + ". If that is right, force the run"
-        self._hold(wiped.select(PORTFOLIO, reason=pl.format(why, "zeroed", "held")))
+        self._hold(too_many.select(PORTFOLIO, reason=pl.format(why, "zeroed", "held")))
 
     def _find_emptied(self) -> None:
-        """Judge by the rows that the file has. Later, one may be left unwritten because the book already has it."""
+        """Find the portfolios that have only filtered zeroes. It must come before a replay skips what has loaded."""
         left_out, rows = self._staged.left_out, self._staged.rows
         if self._holds_all or not len(left_out):
             return
@@ -109,10 +111,10 @@ class HoldingBack:
             pl.when(pl.col(LINE).is_null()).then(unread).otherwise(self._ctx.input.places() + " could not be loaded")
         )
         rejected = rejected.with_columns(reason=reason.fill_null("a record could not be loaded"))
-        anybodys = rejected.filter(pl.col(PORTFOLIO).is_null() | (pl.col(STATE) == State.UNREADABLE))
-        if anybodys.height:
+        unplaced = rejected.filter(pl.col(PORTFOLIO).is_null() | (pl.col(STATE) == State.UNREADABLE))
+        if unplaced.height:
             self._holds_all = True
-            why = anybodys["reason"][0] + (", and its portfolio cannot be told" if anybodys[LINE][0] else "")
+            why = unplaced["reason"][0] + (", and its portfolio cannot be told" if unplaced[LINE][0] else "")
             self._ctx.error(f"Every portfolio was held back: {why}.")
             if len(self._staged.rows):
                 self._ctx.save(HELD, self._staged.rows.pick(None, PORTFOLIO).unique().with_columns(reason=pl.lit(why)))
@@ -144,7 +146,7 @@ class HoldingBack:
             self._hold(listed.drop_nulls().unique(PORTFOLIO).sort(PORTFOLIO).select(PORTFOLIO, reason=reason))
 
     def _hold_resends(self) -> None:
-        """One holding in two files is more likely a resend than two tax lots."""
+        """Hold back a portfolio that has one holding in two files, which is more likely a resend than two lots."""
         rows, files = self._staged.rows, self._ctx.input.files
         if rows.pick(None, FILE).select(self._ctx.input.file_rank().n_unique()).item() < 2:
             return
@@ -159,7 +161,7 @@ class HoldingBack:
         self._hold(named.select(PORTFOLIO, reason=pl.format(why, "names")))
 
     def _hold_disagreeing_sources(self) -> None:
-        """Where several sources feed one Set, a date that only one of them has would zero the others' holdings."""
+        """Hold back a portfolio whose sources give different dates, since each Set would zero the others' holdings."""
         sources = self._ctx.upstream.sources
         if len(sources) < 2:
             return

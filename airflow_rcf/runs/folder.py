@@ -37,6 +37,8 @@ class AttemptFolder:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """One run's place in a store."""
+
     store: Store
     key: str
     """`runs/<dataflow>/<run>`."""
@@ -135,7 +137,7 @@ class RunFolder:
     def attempt(self, step: str, attempt: str) -> AttemptFolder:
         return AttemptFolder(self._step(step) / attempt)
 
-    def kept(self, step: str) -> StorePath:
+    def consumed_input(self, step: str) -> StorePath:
         """A folder for what a source cannot read twice, such as a queue's messages. It outlasts each attempt."""
         return self._step(step) / "kept"
 

@@ -9,7 +9,7 @@ from airflow_rcf.expressions.errors import first_of
 from airflow_rcf.expressions.fields import Fields, stack
 from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
-from airflow_rcf.records.columns import ACCOUNTING, IS_LIVE
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, IS_LIVE
 from airflow_rcf.records.dataframes import ERROR_FIELD, to_user
 from airflow_rcf.records.parts import read_part
 from airflow_rcf.runs.folder import RunFolder
@@ -77,7 +77,7 @@ def _live_records(run: Run, step: Step) -> pl.DataFrame:
     if receipt is None or receipt.stop:
         raise Stop(f"{step.name} has not finished in {run.folder}.")
     stored = receipt.flows[step.processor.ports[0]]
-    none = pl.DataFrame(schema={**dict.fromkeys(stored.names, pl.String), **ACCOUNTING})
+    none = pl.DataFrame(schema={**dict.fromkeys(stored.names, pl.String), **HIDDEN_COLUMNS})
     records = Fields(stack([read_part(run.store, part, None) for part in stored.parts] or [none]).filter(IS_LIVE))
     errors = first_of(*(records[name].errors for name in records.names))
     frame = records.frame[records.names]

@@ -116,5 +116,7 @@ def _kinds(annotation: Any) -> Iterator[Any]:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin not in (Union, UnionType, Annotated, Literal):
         yield origin or annotation
-    for argument in arguments[:1] if origin is Annotated else arguments:
+    if origin is Annotated:
+        arguments = arguments[:1]
+    for argument in arguments:
         yield from _kinds(argument)

@@ -24,9 +24,10 @@ class Registry(Generic[Model]):
 
     def find(self, name: str) -> type[Model] | None:
         folded = fold_key(name)
-        for model in self._models_in(self._modules[folded]) if folded in self._modules else []:
-            if folded in self._names(model):
-                return model
+        if folded in self._modules:
+            for model in self._models_in(self._modules[folded]):
+                if folded in self._names(model):
+                    return model
         return next((model for model in self.all() if folded in self._names(model)), None)
 
     def all(self) -> list[type[Model]]:

@@ -10,7 +10,7 @@ import polars as pl
 
 
 class Store(ABC):
-    """Files under keys such as `runs/trades/report.json`. Each appears whole or not at all."""
+    """Files under keys such as `runs/trades/monday/report.json`. Each appears whole or not at all."""
 
     @abstractmethod
     def creating(self, key: str, is_durable: bool = False) -> AbstractContextManager[Path]:

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from books.test_entities import brokers, firms, limits, quotes, tasks
 from fake_tenant import Fault, Tenant
 from fake_tenant.drive import put
 from fake_tenant.entities import define_task
@@ -24,6 +23,7 @@ from harness import (
     trades,
     write,
 )
+from processors.test_entity_sinks import brokers, firms, limits, quotes, tasks
 
 from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report

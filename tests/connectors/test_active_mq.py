@@ -42,8 +42,8 @@ def test_what_cannot_be_kept_is_not_acknowledged(activemq, drain):
 
 
 def test_a_selector_and_a_limit_leave_the_rest(activemq, drain, waiting):
-    queue = activemq.new_queue([b"theirs"], workspace="fx")
-    activemq.send(queue, BODIES, workspace="rates")
+    queue = activemq.new_queue([b"theirs"], desk="fx")
+    activemq.send(queue, BODIES, desk="rates")
     assert drain(queue, selector="desk = 'rates'", maxMessages=10) == BODIES[:10]
     assert waiting(queue) == [b"theirs", *BODIES[10:]]
 

@@ -21,6 +21,7 @@ from airflow_rcf.authoring.cases import DataflowCase
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.cli import main, make_parser
 from airflow_rcf.connectors.environment import Environment
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.processor import PROCESSORS
 from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.provider import get_provider_info
@@ -235,6 +236,13 @@ def test_the_sink_of_ones_own(workspace, monkeypatch, tmp_path, text):
     mended = failed_csv(find_run(workspace.store)).decode("utf-8-sig").replace(",b,", ",b,VOD")
     workspace.run(definition, replay=mended)
     assert (tmp_path / "tickers").read_text() == "BP\nVOD\n"
+
+
+@examples(r"plug-ins:python\ndef field_use")
+def test_the_declaration_of_fields_keeps_what_the_settings_read(text):
+    exec(text, namespace := {"FieldUse": FieldUse})
+    use = namespace["field_use"](PROCESSORS.find("Deduplication").of({"keyFields": ["Ref"]}))
+    assert (use.reads, use.writes) == (["Ref"], ["Side"])
 
 
 def test_the_design_names_every_folder_and_only_files_that_exist():

@@ -54,7 +54,7 @@ class Trial:
                 assert result["end"] in ("killed", "failed"), result
         return self.result_of(run_id)
 
-    def outcome(self, run_id):
+    def result_of(self, run_id):
         outcome = self.world.result_of(read_report(RunFolder(self.world.store, f"runs/feed/{run_id}")))
         # A cancel that is made twice warns, the second time, that there was nothing to cancel.
         return outcome.status, outcome.counts, [one for one in outcome.problems if one["outcome"] != "warning"]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from airflow_rcf.definition.catalogue import entries_of
 from airflow_rcf.definition.entries import Details, Instance, ProcessorEntry
+from airflow_rcf.definition.settings_catalogue import entries_of
 from airflow_rcf.flows.processor import PROCESSORS, Processor
 from airflow_rcf.record_capture import load_controls
 from airflow_rcf.record_capture.control import ControlFile, FileControlSpec

@@ -92,29 +92,11 @@ def test_a_source_is_dated_only_by_what_chooses_its_records(workspace, source, i
     assert step.processor.reads_by_date() == is_dated
 
 
-BEFORE = {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
-GOOD = [("GROWTH", APPLE, 10), ("INCOME", APPLE, 30)]
-
-
-def feed(*middle, how="Set", source=None, **config):
-    return pipeline(
-        source or read(), *middle, find_portfolios(), find_instruments(), load_holdings(how, **config), maxErrors=99
-    )
-
-
-@pytest.fixture
-def workspace(workspace):
-    workspace.run(feed(), positions(*((*key, units) for key, units in BEFORE.items())), run_date="2026-03-01")
-    return workspace
-
-
 def test_yesterdays_file_is_not_todays(workspace):
-    assert "already loaded for 2026-03-01" in workspace.run(feed()).messages
-    assert "backfill needs a date" in workspace.run(feed(), positions(*GOOD), is_backfill=True).messages
+    feed = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())
+    workspace.run(feed, STATEMENT, run_date="2026-03-01")
+    assert "already loaded for 2026-03-01" in workspace.run(feed).messages
+    assert "backfill needs a date" in workspace.run(feed, positions(("GROWTH", BP, 5)), is_backfill=True).messages
     assert {row["effectiveAt"][:10] for row in workspace.table("holdings")} == {"2026-03-01"}
-    assert (
-        workspace.run(feed()).status
-        == workspace.run(feed()).status
-        == workspace.run(feed(), run_date="2026-03-03", force=True).status
-        == "Completed"
-    )
+    assert workspace.run(feed).status == workspace.run(feed).status == "Completed"
+    assert workspace.run(feed, run_date="2026-03-03", force=True).status == "Completed"

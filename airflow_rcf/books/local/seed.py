@@ -12,7 +12,7 @@ from airflow_rcf.books.local import instruments
 from airflow_rcf.books.local.database import Session, session
 from airflow_rcf.books.local.properties import write_properties
 from airflow_rcf.books.model import IDENTIFIER, MESSAGE, Property
-from airflow_rcf.books.rows import PORTFOLIO, look_up
+from airflow_rcf.books.rows import PORTFOLIO_NAME, look_up
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings
@@ -62,7 +62,7 @@ class Seed(Settings):
                 rows = _frame([{"scope": one.scope, "code": one.code, **one.properties} for one in self.portfolios])
                 rows = rows.unique(["scope", "code"], keep="last")
                 book.replace("portfolios", rows.select("scope", "code"), "scope", "code")
-                write_properties(book, rows, PORTFOLIO, _properties(rows))
+                write_properties(book, rows, PORTFOLIO_NAME, _properties(rows))
             for group in self.portfolio_groups:
                 # An empty group is one row with no member.
                 members = [{"scope": one.scope, "code": one.code} for one in group.portfolios] or [{}]

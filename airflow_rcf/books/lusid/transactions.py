@@ -52,7 +52,9 @@ def upsert(tenant: Tenant, batches: Batches, properties: Sequence[Property]) -> 
 
     def jobs() -> Iterator[Job[Answer]]:
         yield from chain.from_iterable(map(singles, in_larger_batches(batches, _CELLS_AT_A_TIME)))
-        for path, own in _by_portfolio(pl.concat(bundled, how="diagonal")) if bundled else []:
+        if not bundled:
+            return
+        for path, own in _by_portfolio(pl.concat(bundled, how="diagonal")):
             # Half the cap leaves room for the rest of a batch's last bundle.
             for _, batch in own.group_by(pl.col(BUNDLE).rank("min") // (_MOST_WRITTEN // 2), maintain_order=True):
                 yield job(path, ATOMIC, _template(batch, properties), batch)
@@ -194,7 +196,9 @@ def _pages(tenant: Tenant, path: str, ids: list[str] | None) -> Iterator[list[Js
     sought = set(ids or [])
     lists = _id_lists([id for id in sorted(sought) if re.fullmatch(f"[{ID_CHARACTERS}]+", id)])
     filters = ["transactionId in " + ",".join(f"'{id}'" for id in some) for some in lists]
-    for each in [None] if ids is None or len(filters) > _MOST_FILTERS else filters:
+    reads_all = ids is None or len(filters) > _MOST_FILTERS
+    queries: Sequence[str | None] = [None] if reads_all else filters
+    for each in queries:
         for page in tenant.pages(path, filter=each, limit=5000):
             yield [one for one in page if ids is None or one["transactionId"] in sought]
 

@@ -13,7 +13,7 @@ def run_action(action: Action, attempt: Attempt) -> None:
         ctx.note(f"{ctx.name} does nothing in a dry run. Later steps see its destination as it is now.")
     else:
         action.act(ctx, attempt.write_lock())
-    if ctx.outputs:
+    if ctx.needed_ports:
         for records in ctx.input.batches():
             attempt.emit(records)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from airflow_rcf.flows.attempt import Attempt
-from airflow_rcf.flows.executor.rows import run_rows
+from airflow_rcf.flows.executor.row_processors import run_rows
 from airflow_rcf.flows.executor.steps import FAULTS, check_input_fields, execute_step
 from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.flows.run import Run

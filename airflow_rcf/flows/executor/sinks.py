@@ -11,7 +11,7 @@ from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ACCOUNTING, CAUSE, ID, ROW, STATE, State
+from airflow_rcf.records.columns import CAUSE, HIDDEN_COLUMNS, ID, ROW, STATE, State
 
 
 def run_sink(sink: Sink, attempt: Attempt) -> None:
@@ -28,7 +28,7 @@ def run_sink(sink: Sink, attempt: Attempt) -> None:
             sink.dry_write(staged, ctx)
         else:
             sink.write(staged, ctx)
-    if ctx.outputs:
+    if ctx.needed_ports:
         _pass_on(sink, attempt, ctx)
 
 
@@ -39,7 +39,7 @@ def _stage(sink: Sink, frame: pl.DataFrame, ctx: StepContext) -> pl.DataFrame | 
     values = sink.prepare(records, ctx)
     records.fail(first_of(*(value.errors for value in values.values())))
     columns = [value.data.alias(name) for name, value in values.items()]
-    return pl.DataFrame([*records.frame.select(*ACCOUNTING), *columns])
+    return pl.DataFrame([*records.frame.select(*HIDDEN_COLUMNS), *columns])
 
 
 def _leave_out_loaded(sink: Sink, staged: Staged, run: Run) -> None:

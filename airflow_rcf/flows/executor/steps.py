@@ -11,7 +11,7 @@ from airflow_rcf.flows.action import Action
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.executor.actions import run_action
-from airflow_rcf.flows.executor.rows import run_rows
+from airflow_rcf.flows.executor.row_processors import run_rows
 from airflow_rcf.flows.executor.sinks import run_sink
 from airflow_rcf.flows.executor.sources import run_source
 from airflow_rcf.flows.rows import RowProcessor
@@ -30,7 +30,7 @@ FAULTS = (Exception, pl.exceptions.PanicException)
 
 
 def execute_step(run: Run, step: Step) -> Receipt:
-    """Raises `Stop` or `Transient`, with no secret in it."""
+    """Make one attempt at the step. Raises `Stop` or `Transient`, with no secret in it."""
     with closing(Attempt(run, step, run.receipts_before(step))) as attempt:
         try:
             attempt.begin()
@@ -75,7 +75,7 @@ def check_input_fields(attempt: Attempt) -> None:
     step = attempt.step
     receipts = [receipt for earlier, receipt in attempt.earlier.items() if earlier.key in step.suppliers]
     names = merged_names(*(flow.names for receipt in receipts for flow in receipt.flows.values()))
-    missing = [name for name in step.unsure if find_field(name, names) is None]
+    missing = [name for name in step.unverified_reads if find_field(name, names) is None]
     if not missing or not names:
         return
     if all(receipt.has_columns and any(flow.names for flow in receipt.flows.values()) for receipt in receipts):

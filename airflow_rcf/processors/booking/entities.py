@@ -15,7 +15,7 @@ from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
 from airflow_rcf.processors.booking.sinks import BookSink, fail_if_null
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ACCOUNTING, ROW
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ROW
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
@@ -25,6 +25,8 @@ _FIRST = "rcf:first"
 
 
 class EntitySink(BookSink):
+    """A sink that writes one thing, such as a quote, for all the rows that share a key."""
+
     noun: ClassVar[str]
     """What it writes, in the plural."""
     newer_file_amends: ClassVar[bool] = False
@@ -34,7 +36,8 @@ class EntitySink(BookSink):
         """The columns that tell one thing from another."""
 
     @abstractmethod
-    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]: ...
+    def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
+        """Write these rows, one for each key, and give the book's answers."""
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows, with whatever each learns from the others."""
@@ -56,7 +59,7 @@ class EntitySink(BookSink):
         rows = rows.with_columns(pl.first(ROW).over(self.key(rows, ctx)).alias(_FIRST))
         firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
         self._warn_of_differences(rows, firsts, ctx)
-        members, count = rows.select(_FIRST, *ACCOUNTING), 0
+        members, count = rows.select(_FIRST, *HIDDEN_COLUMNS), 0
         for answer in self.send(firsts, ctx):
             answered = answer.rows.select(pl.selectors.by_name(_FIRST, MESSAGE, require_all=False))
             # What became of the first row became of all.
@@ -64,7 +67,8 @@ class EntitySink(BookSink):
                 [Answer(answer.verdict, members.join(answered, on=_FIRST) if len(firsts) < len(rows) else answer.rows)],
                 ctx,
             )
-            count += len(answered) * (answer.verdict == "accepted")
+            if answer.verdict == "accepted":
+                count += len(answered)
         ctx.wrote(f"{self.noun.capitalize()} written: {count:,}.")
 
     @staticmethod

@@ -14,7 +14,7 @@ class Resolver(Processor):
     unresolved_output_flow: str | None = setting("The flow for the others, if `outputFlows` names none.", None)
 
     def tell_upstream(self) -> Downstream:
-        return Downstream(same=tuple(self.field_use().reads))
+        return Downstream(must_agree=tuple(self.field_use().reads))
 
     def flow_names(self) -> Mapping[str, str | None]:
         return {"resolved": self.resolved_output_flow, "unresolved": self.unresolved_output_flow}

@@ -39,6 +39,8 @@ _KINDS: dict[str, Kind] = {"accepted": "loaded", "refused": "failed", "pending":
 
 
 class BookSink(Sink):
+    """A sink that writes to the book, with the dates and properties that all of those have."""
+
     property_domain: ClassVar[str | None] = None
 
     date_formats: list[DateFormat] = setting("How dates are written, tried in order.", [], also=("dateFormat",))
@@ -106,7 +108,8 @@ class BookSink(Sink):
         for answer in answers:
             is_accepted = answer.verdict == "accepted"
             ctx.ledger.add(_KINDS[answer.verdict], answer.rows, None if is_accepted else pl.col(MESSAGE))
-            accepted += answer.rows.height * is_accepted
+            if is_accepted:
+                accepted += answer.rows.height
         return accepted
 
 
@@ -116,7 +119,7 @@ def fail_if_null(value: Value) -> Value:
 
 
 class PortfolioSink(BookSink):
-    """Its records belong to portfolios, which it looks up itself unless a resolver has."""
+    """A sink whose records belong to portfolios, which it looks up itself unless a resolver has."""
 
     portfolio_scope: FieldOrConstant | None = setting("By default, what the PortfolioResolver found.", None)
     portfolio_code: FieldOrConstant | None = setting("By default, what the PortfolioResolver found.", None)
@@ -130,7 +133,7 @@ class PortfolioSink(BookSink):
         return super().bind(upstream, validation).model_copy(update={"portfolio_scope": scope, "portfolio_code": code})
 
     def tell_upstream(self) -> Downstream:
-        return Downstream(accounts=fields_of(self.portfolio_scope, self.portfolio_code))
+        return Downstream(portfolio_fields=fields_of(self.portfolio_scope, self.portfolio_code))
 
     def portfolio_values(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         """`scope` and `code`. Call it first: it takes out the records that are not ours."""
@@ -145,7 +148,7 @@ class PortfolioSink(BookSink):
 
 
 class PositionSink(PortfolioSink):
-    """Its records have an instrument too. Nothing is ever booked to the unknown instrument."""
+    """A sink whose records have a portfolio and an instrument. Nothing is ever booked to the unknown instrument."""
 
     instrument_identifier_type: IdentifierType = setting("The type of the instrument's identifier.", LUID)
     instrument_identifier: FieldOrConstant | None = setting(
@@ -166,7 +169,7 @@ class PositionSink(PortfolioSink):
 
     def tell_upstream(self) -> Downstream:
         same = fields_of(self.portfolio_scope, self.portfolio_code, self.instrument_identifier)
-        return super().tell_upstream() | Downstream(same=same, files_apart=True)
+        return super().tell_upstream() | Downstream(must_agree=same, keeps_files_apart=True)
 
     def luids(self, records: Records, ctx: StepContext) -> Value:
         """Each record's LUID. One whose sound identifier matches nothing fails, with the unknown instrument's."""

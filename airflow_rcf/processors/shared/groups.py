@@ -68,10 +68,10 @@ class Groups:
         missing, culprits = missing.filter(is_missing), []
         for pattern, some in missing.group_by(pl.col(keys.columns).is_not_null().name.prefix("has ")):
             on = [key for key, is_known in zip(keys.columns, pattern, strict=True) if is_known]
-            absent = some.select(*on, "place").unique(on, keep="first")
-            culprits.append(keys.join(absent, on=on, how="left", maintain_order="left")["place"])
+            lacking = some.select(*on, "place").unique(on, keep="first")
+            culprits.append(keys.join(lacking, on=on, how="left", maintain_order="left")["place"])
             if on == ["any"] and self.members.any():
-                self._ctx.error(f"{self._ctx.name} held every group back: {absent['place'][0]} may belong to any.")
+                self._ctx.error(f"{self._ctx.name} held every group back: {lacking['place'][0]} may belong to any.")
         culprit = pl.select(pl.min_horizontal(culprits)).to_series()
         is_held = culprit.is_not_null() & self.members & self.has_key
         return complain(is_held, "Its group is not whole: ", culprit, " could not be loaded.")

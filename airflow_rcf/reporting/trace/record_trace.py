@@ -15,7 +15,7 @@ from airflow_rcf.expressions.fields import HIDDEN, Fields, columns_for, field_na
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.flows.context import StepContext
-from airflow_rcf.flows.executor.rows import apply_to
+from airflow_rcf.flows.executor.row_processors import apply_to
 from airflow_rcf.flows.outcomes import AGGREGATE, OUTCOMES, STEP, Outcomes
 from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.flows.run import Receipts, Run, files_of

@@ -16,7 +16,7 @@ from airflow_rcf.settings.names import slug
 
 
 @dataclass
-class CatalogueEntry:
+class DefinitionFile:
     path: Path
     dag_id: str
     instance_id: str = ""
@@ -24,21 +24,23 @@ class CatalogueEntry:
     """The other definitions whose names give the same id."""
 
 
-def catalogue(root: Path, paths: Iterable[Path] | None = None) -> list[CatalogueEntry]:
-    """A file that is not JSON, or whose id an earlier one has, goes by its path."""
-    entries, claims = [], defaultdict(list)
-    for path in find_definitions(root) if paths is None else paths:
-        entry = CatalogueEntry(path, f"broken_{slug(str(path.relative_to(root).with_suffix('')))}")
-        entries.append(entry)
+def list_definitions(root: Path, paths: Iterable[Path] | None = None) -> list[DefinitionFile]:
+    """Each definition with its DAG id. One that is not JSON, or whose id an earlier one has, goes by its path."""
+    files, claims = [], defaultdict(list)
+    if paths is None:
+        paths = find_definitions(root)
+    for path in paths:
+        file = DefinitionFile(path, f"broken_{slug(str(path.relative_to(root).with_suffix('')))}")
+        files.append(file)
         raw = _glance(path)
         if isinstance(raw, dict):
-            entry.instance_id = str(member(raw, "id") or member(raw, "instanceId") or "")
-            claims[dataflow_id(raw, path.name)].append(entry)
+            file.instance_id = str(member(raw, "id") or member(raw, "instanceId") or "")
+            claims[dataflow_id(raw, path.name)].append(file)
     for dag_id, claimants in claims.items():
         claimants[0].dag_id = dag_id
-        for entry in claimants:
-            entry.rivals = [other.path for other in claimants if other is not entry]
-    return entries
+        for file in claimants:
+            file.rivals = [other.path for other in claimants if other is not file]
+    return files
 
 
 def _glance(path: Path) -> Any:

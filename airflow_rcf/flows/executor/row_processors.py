@@ -10,7 +10,7 @@ from airflow_rcf.expressions.fields import stack
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.flows.rows import Batching, Outputs, RowProcessor
+from airflow_rcf.flows.rows import BatchesByPort, Batching, RowProcessor
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import ROW
 from airflow_rcf.records.flow import Batch, Loader
@@ -39,7 +39,7 @@ def run_rows(attempts: Sequence[Attempt]) -> None:
         stage.processor.finish(stage.ctx)
 
 
-def apply_to(frame: pl.DataFrame, processor: RowProcessor, ctx: StepContext) -> Outputs:
+def apply_to(frame: pl.DataFrame, processor: RowProcessor, ctx: StepContext) -> BatchesByPort:
     """What the processor makes of a batch, by port. Records of other types keep their places in the first."""
     if processor.pass_through_unmatched and ROW not in frame:
         frame = frame.with_row_index(ROW)

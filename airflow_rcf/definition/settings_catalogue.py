@@ -63,8 +63,10 @@ def summary_of(model: type[Settings]) -> str:
 
 def _shapes(annotation: Any) -> Iterator[ValueShape]:
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType, Annotated):
-        for argument in arguments[:1] if origin is Annotated else arguments:
+    if origin is Annotated:
+        yield from _shapes(arguments[0])
+    elif origin in (Union, UnionType):
+        for argument in arguments:
             yield from _shapes(argument)
     elif origin is Literal:
         yield ValueShape(Literal, choices=arguments)
