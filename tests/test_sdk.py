@@ -11,6 +11,7 @@ import pytest
 from harness import (
     APPLE,
     BP,
+    LUIDS,
     csv,
     find_instruments,
     find_portfolios,
@@ -24,6 +25,7 @@ from harness import (
 
 from airflow_rcf import sdk
 from airflow_rcf.flows.processor import PROCESSORS
+from airflow_rcf.settings.errors import DefinitionError
 
 STAMP = """
 from airflow_rcf.sdk import FieldUse, RowProcessor, setting
@@ -128,9 +130,22 @@ class Sides(sdk.RowProcessor):
         return {"long": records, "short": shorts}
 
 
+class FindsLuids(sdk.RowProcessor):
+    def tell_downstream(self, upstream, port):
+        return sdk.Upstream(luid_field="Luid")
+
+    def apply(self, records, ctx):
+        return records
+
+
+class OldHooks(FindsLuids):
+    def reads(self):
+        return ["Status"]
+
+
 @pytest.fixture
 def plug_ins(monkeypatch):
-    monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), Countdown, Fees, Sides])
+    monkeypatch.setattr(PROCESSORS, "_all", [*PROCESSORS.all(), Countdown, Fees, Sides, FindsLuids, OldHooks])
 
 
 @pytest.mark.usefixtures("plug_ins")
@@ -157,3 +172,17 @@ def test_a_diverted_record_holds_its_portfolio_back_unless_it_comes_back(workspa
     assert workspace.holdings == {}
     assert workspace.run(pipeline(*split, processor("Merge", ["long", "short"]), load_holdings())).status == "Completed"
     assert workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): -2}
+
+
+@pytest.mark.usefixtures("plug_ins")
+def test_a_plug_in_can_name_the_luid_field_and_cannot_hide_the_source_from_the_rules(workspace):
+    definition = pipeline(read(), processor("FindsLuids"), find_portfolios(), load_holdings())
+    file = csv("Account,Luid,Qty", ("GROWTH", LUIDS[BP], 4))
+    assert "A backfill needs a date token" in workspace.run(definition, file, is_backfill=True).messages
+    assert (workspace.run(definition).status, workspace.holdings) == ("Completed", {("GROWTH", BP): 4})
+
+
+@pytest.mark.usefixtures("plug_ins")
+def test_fields_that_are_declared_where_the_engine_does_not_look_are_refused(workspace):
+    with pytest.raises(DefinitionError, match=r'OldHooks defines "reads".* field_use'):
+        workspace.start(pipeline(read(), processor("OldHooks"), write()))

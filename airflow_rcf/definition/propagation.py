@@ -1,6 +1,7 @@
 """Carries what steps tell each other along the flows: an `Upstream` down them, and a `Downstream` up."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.flows.upstream import Port, Upstream
@@ -15,8 +16,10 @@ def pass_down(steps: Sequence[Step], validation: Validation) -> None:
         step.processor = step.processor.bind(step.upstream, validation)
         step.field_use = step.processor.field_use()
         for port in step.processor.ports:
-            own = Port(step.number, step.name, port)
-            told[Link(step.key, port)] = step.processor.tell_downstream(step.upstream, own)
+            upstream = step.processor.tell_downstream(step.upstream, Port(step.number, step.name, port))
+            if not step.is_source:  # the rules rely on knowing the sources, so no other step may change them
+                upstream = replace(upstream, sources=step.upstream.sources)
+            told[Link(step.key, port)] = upstream
 
 
 def pass_up(steps: Sequence[Step]) -> None:

@@ -20,6 +20,14 @@ from airflow_rcf.settings.secrets import redact
 Result = TypeVar("Result")
 
 
+class ReplayedStep(NamedTuple):
+    """This step, in the run that is being replayed."""
+
+    was_dry: bool
+    table: Callable[[str], pl.LazyFrame | None]
+    """Gives a table that it saved."""
+
+
 class StepContext:
     """What a processor may know of its run, and how it tells the user things. Several threads share it."""
 
@@ -52,6 +60,15 @@ class StepContext:
     def scratch(self) -> Path:
         """A local folder that lasts as long as the attempt."""
         return self.once(Path, lambda: Path(self._attempt.resources.enter_context(TemporaryDirectory(prefix="rcf-"))))
+
+    @property
+    def replayed(self) -> ReplayedStep | None:
+        """None unless this run is a replay of one that reached this step."""
+        run = self._attempt.run
+        receipt = run.replay.folder.read_receipt(self._attempt.step.key) if run.replay else None
+        if run.replay is None or receipt is None:
+            return None
+        return ReplayedStep(run.replay.folder.read_start().options.is_dry, lambda name: run.table(name, [receipt]))
 
     def note(self, message: str) -> None:
         """Put a warning that is about no one record in the report."""

@@ -59,6 +59,8 @@ class CutOff(Stop):
 class Parser(Settings):
     has_columns: ClassVar[bool] = True
     """Whether the file states its fields, so that a missing one is a fault rather than an empty value."""
+    selected_by: ClassVar[tuple[str, ...]] = ()
+    """The settings that choose which part of a file is read."""
 
     @abstractmethod
     def read(self, path: Path, request: ParseRequest) -> Iterator[pl.DataFrame]:

@@ -40,6 +40,8 @@ class ExcelParser(TableParser):
 
     label = "Excel"
 
+    selected_by = ("sheet_name",)
+
     sheet_name: str | None = setting(
         "The sheet. By default, the first of those not hidden that shows most of the columns that are read.",
         None,

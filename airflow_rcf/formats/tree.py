@@ -19,6 +19,8 @@ Ancestors = tuple[tuple[str, Any], ...]
 class TreeParser(Nesting, Parser):
     has_columns = False
 
+    selected_by = ("record_path",)
+
     record_path: str | None = setting(
         "Where the records are, such as `Stmt/Ntry`. It is matched against the end of the path.", None, published=True
     )

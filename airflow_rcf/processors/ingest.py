@@ -69,7 +69,7 @@ class Ingest(Source):
 
     def reads_by_date(self) -> bool:
         """A date in the marker or the copy's name does not count: the same file would be read on any day."""
-        picks_part_by_date = self.parser.is_dated(*type(self.parser).model_fields)
+        picks_part_by_date = self.parser.is_dated(*self.parser.selected_by)
         return self.is_dated("path") or self.source.reads_by_date(self.path or "") or picks_part_by_date
 
     def read(self, ctx: SourceContext) -> None:

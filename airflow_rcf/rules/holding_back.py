@@ -22,6 +22,8 @@ PORTFOLIO_INSTANT = (PORTFOLIO, "effective_at")
 HOLDING_KEY = (*PORTFOLIO_INSTANT, "luid", KEYS)
 WRITTEN, HELD = "portfolios written", "portfolios held"
 """Tables of `PORTFOLIO_INSTANT`, and of `PORTFOLIO` with a `reason`."""
+_INHERITED = "portfolios written before the replay"
+"""A table of `PORTFOLIO_INSTANT`: what the step wrote in each earlier run that this replay goes back to."""
 
 
 class HoldingBack:
@@ -36,6 +38,7 @@ class HoldingBack:
         """One of several sources that read no records."""
 
     def review(self) -> None:
+        inherited = self._inherit_writes()
         self._keep_latest_files()
         self._hold_for_rejected()
         if self._mode == "Set":
@@ -46,7 +49,7 @@ class HoldingBack:
                 self._hold_disagreeing_sources()
             self._hold(self._second_writes(self._staged.rows.pick(None, *PORTFOLIO_INSTANT).unique()))
         if self._mode == "Set":
-            self._find_emptied()
+            self._find_emptied(inherited)
 
     def emptied(self) -> Iterator[pl.DataFrame]:
         """A row with no instrument for each portfolio whose rows are all filtered zeroes, unless it is held back."""
@@ -72,7 +75,17 @@ class HoldingBack:
         why = "it would zero {} of its {} holdings, " + limit + ". If that is right, force the run"
         self._hold(too_many.select(PORTFOLIO, reason=pl.format(why, "zeroed", "held")))
 
-    def _find_emptied(self) -> None:
+    def _inherit_writes(self) -> pl.DataFrame | None:
+        """In a replay, count what this step wrote before as written now, so that nothing is written over it."""
+        replayed = self._ctx.replayed
+        if replayed is None:
+            return None
+        inherited = _joined(replayed.table(_INHERITED), None if replayed.was_dry else replayed.table(WRITTEN))
+        if inherited is not None:
+            self._ctx.save(_INHERITED, inherited)
+        return inherited
+
+    def _find_emptied(self, inherited: pl.DataFrame | None) -> None:
         """Find the portfolios that have only filtered zeroes. It must come before a replay skips what has loaded."""
         left_out, rows = self._staged.left_out, self._staged.rows
         if self._holds_all or not len(left_out):
@@ -84,6 +97,8 @@ class HoldingBack:
         if len(rows):
             emptied = emptied.join(rows.pick(None, *PORTFOLIO_INSTANT).unique(), on=PORTFOLIO_INSTANT, how="anti")
         self._hold(self._second_writes(emptied.select(PORTFOLIO_INSTANT)))
+        if inherited is not None:
+            emptied = emptied.join(inherited, on=PORTFOLIO_INSTANT, how="anti")
         self._emptied = emptied.with_columns(luid=pl.lit(None, pl.String))
 
     def _keep_latest_files(self) -> None:
@@ -180,10 +195,8 @@ class HoldingBack:
         self._hold(odd.with_columns(reason=pl.lit(why)))
 
     def _second_writes(self, instants: pl.DataFrame) -> pl.DataFrame:
-        written = self._ctx.input.table(WRITTEN)
-        again = (
-            instants.clear() if written is None else instants.join(written.collect(), on=PORTFOLIO_INSTANT, how="semi")
-        )
+        written = _joined(self._ctx.input.table(WRITTEN), self._ctx.input.table(_INHERITED))
+        again = instants.clear() if written is None else instants.join(written, on=PORTFOLIO_INSTANT, how="semi")
         why = f"this run has already written its holdings, and {self._ctx.name} would write over them"
         return again.select(PORTFOLIO).unique().sort(PORTFOLIO).with_columns(reason=pl.lit(why))
 
@@ -195,6 +208,11 @@ class HoldingBack:
             self._held.add(portfolio)
             self._ctx.error(f"Portfolio {portfolio} was held back: {reason}.")
         self._staged.remove_where("pending", pl.col(PORTFOLIO).is_in(reasons[PORTFOLIO].implode()))
+
+
+def _joined(*tables: pl.LazyFrame | None) -> pl.DataFrame | None:
+    present = [table for table in tables if table is not None]
+    return pl.concat(present).unique().collect() if present else None
 
 
 def _one_reason(rejected: pl.DataFrame) -> pl.DataFrame:

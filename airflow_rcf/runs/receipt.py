@@ -45,3 +45,8 @@ class Receipt(Struct):
     written: list[str] = []
     """What it changed, in words."""
     seconds: float = 0
+
+    @property
+    def left_some_unread(self) -> bool:
+        """For a source: whether its flow has, beside what it read, a placeholder for records that it did not."""
+        return sum(part.rows for flow in self.flows.values() for part in flow.parts) > self.read

@@ -24,7 +24,7 @@ def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, a
     """The records that a processor persisted, as a pandas DataFrame or a Polars one.
 
     `flow` is the flow's name or the processor's. By default the run is the calling task's own; with only a `dag_id`,
-    it is that DAG's latest, passing over dry runs and runs that reached a row limit. A value that could not be
+    it is that DAG's latest, passing over dry runs and runs that a row limit cut short. A value that could not be
     worked out is null, with the reason in `_Error`.
     """
     store = configured_store()
@@ -49,14 +49,17 @@ def _latest_real_run(store: Store, dag_id: str) -> Run:
         if not _is_trial(run):
             return run
     if folders:
-        raise Stop(f"Every run of {dag_id} was a dry run or reached its row limit. Give a run_id to read one of them.")
+        raise Stop(
+            f"Every run of {dag_id} was a dry run or was cut short by its row limit. Give a run_id to read one of them."
+        )
     raise Stop(f'There is no finished run of "{dag_id}".{suggest(dag_id, RunFolder.dataflow_ids(store))}')
 
 
 def _is_trial(run: Run) -> bool:
-    limit = run.start.options.row_limit
-    receipts = run.receipts(run.steps).values()
-    return run.start.options.is_dry or (limit is not None and any(receipt.read >= limit for receipt in receipts))
+    """Whether it was a dry run, or its row limit cut a source short."""
+    options = run.start.options
+    sources = [receipt for step, receipt in run.receipts(run.steps).items() if step.is_source]
+    return options.is_dry or any(one.read == options.row_limit and one.left_some_unread for one in sources)
 
 
 def _step_named(run: Run, flow: str) -> Step:

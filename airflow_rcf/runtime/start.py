@@ -21,16 +21,18 @@ from airflow_rcf.store.base import Store
 def start_run(
     dataflow: Dataflow, store: Store, run_id: str, dates: Dates, options: Options, local: Path | None = None
 ) -> Run:
-    """A replay takes the dates and the row limit of the run that it mends, as it takes its records."""
-    row_limit = options.row_limit or dataflow.details.row_limit
+    """Store a new run's start. A replay takes over what the records of the run that it mends were read with."""
+    options = msgspec.structs.replace(options, row_limit=options.row_limit or dataflow.details.row_limit)
     if options.replay:
         mended = Replay(options.replay, dataflow.id, store).folder.read_start()
-        dates, row_limit = mended.dates, mended.options.row_limit
+        dates = mended.dates
+        is_backfill = options.is_backfill or mended.options.is_backfill
+        options = msgspec.structs.replace(options, row_limit=mended.options.row_limit, is_backfill=is_backfill)
     start = Start(
         attempt=uuid4().hex[:12],
         began=datetime.now(UTC),
         dates=dates,
-        options=msgspec.structs.replace(options, row_limit=row_limit),
+        options=options,
         definition=dataflow.file,
         documents=dataflow.documents.texts,
         graph=dataflow.graph,

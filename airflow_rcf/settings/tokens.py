@@ -63,7 +63,7 @@ class Tokens:
 
 
 def has_date_token(value: Any) -> bool:
-    """Whether a setting, as written, has a token for a day or a month. A year alone tells no two runs apart."""
+    """Whether a setting, as written, has a token for a day or a month. A year or a weekday alone does not count."""
     if isinstance(value, dict):
         return has_date_token(list(value.values()))
     if isinstance(value, list):
@@ -71,7 +71,7 @@ def has_date_token(value: Any) -> bool:
     if not isinstance(value, str):
         return False
     specifiers = (specifier for format in _date_formats(value) for specifier, _ in pieces(format))
-    return any(specifier.startswith(("M", "d")) for specifier in specifiers)
+    return any(specifier in ("d", "dd") or specifier.startswith("M") for specifier in specifiers)
 
 
 def _date_formats(text: str) -> Iterator[str]:

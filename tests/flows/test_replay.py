@@ -69,6 +69,38 @@ def test_a_replay_empties_a_portfolio_whose_only_row_is_mended_to_zero(workspace
     assert workspace.holdings == {("INCOME", APPLE): 30}
 
 
+@pytest.mark.parametrize("bonds", [5, 0])
+def test_a_second_sink_does_not_write_over_a_portfolio_that_a_replay_leaves_alone(workspace, bonds):
+    booking = ZERO_FILTERS[0], find_portfolios(), find_instruments(), load_holdings()
+    feed = pipeline(read("/shares.csv"), *booking, read("/bonds.csv"), *booking)
+    shares = positions(("GROWTH", APPLE, 10), ("INCOME", APPLE, "3O"), ("INCOME", BP, "4O"))
+    run = workspace.run(feed, {"shares.csv": shares, "bonds.csv": positions(("GROWTH", BP, bonds))})
+    for typed, meant in (",3O,", ",30,"), (",4O,", ",40,"):
+        run = workspace.run(feed, replay=failed(workspace, run).replace(typed, meant))
+        assert "has already written its holdings" in run.messages
+    assert workspace.holdings == {("GROWTH", APPLE): 10, ("INCOME", APPLE): 30, ("INCOME", BP): 40}
+
+
+@pytest.mark.parametrize("was_dry", [False, True])
+def test_a_replay_empties_a_portfolio_only_if_the_first_run_did_not(workspace, was_dry):
+    booking = find_portfolios(), find_instruments()
+    feed = pipeline(read(), ZERO_FILTERS[0], *booking, load_holdings())
+    first = workspace.run(feed, positions(("GROWTH", APPLE, 0), ("INCOME", APPLE, "3O")), is_dry=was_dry)
+    workspace.run(pipeline(read(), *booking, load_holdings("Adjust")) | {"name": "other"}, positions(("GROWTH", BP, 7)))
+    assert workspace.run(feed, replay=failed(workspace, first).replace(",3O,", ",30,")).status == "Completed"
+    assert workspace.holdings.get(("GROWTH", BP)) == (None if was_dry else 7)
+
+
+@pytest.mark.parametrize(("path", "status"), [("/in.csv", "Errored"), ("/{{COBDATE:yyyyMMdd}}.csv", "Completed")])
+def test_the_replay_of_a_backfill_is_guarded_as_the_backfill_was(workspace, path, status):
+    feed = pipeline(read(path), find_portfolios(), find_instruments(), load_holdings())
+    files = dict.fromkeys(("in.csv", "20260302.csv"), positions(("GROWTH", APPLE, "1O")))
+    first = workspace.run(feed, files, is_backfill=True)
+    again = workspace.run(feed, replay=failed(workspace, first).replace(",1O,", ",10,"))
+    assert (again.status, "A backfill needs a date token" in again.messages) == (status, status == "Errored")
+    assert workspace.holdings == ({("GROWTH", APPLE): 10} if status == "Completed" else {})
+
+
 def test_the_example_statement_loads_whole_once_a_mistyped_quantity_is_replayed(tmp_path, capsys):
     examples = shutil.copytree(Path(__file__).parents[2] / "dags/dataflows", tmp_path / "dataflows")
     statement, mended = examples / "data/custodian_positions.csv", tmp_path / "mended.csv"

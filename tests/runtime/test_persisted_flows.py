@@ -53,15 +53,16 @@ def test_a_replay_of_a_row_limited_run_is_a_trial_too(workspace):
     assert doubled() == [2, 4]
 
 
-def test_a_row_limit_that_was_not_reached_hides_nothing(workspace):
+@pytest.mark.parametrize("limit", [2, 1000])
+def test_a_row_limit_that_left_nothing_unread_hides_nothing(workspace, limit):
     workspace.run(FEED, csv("Qty", "1", "2"))
-    workspace.run(pipeline(read(), DOUBLE, rowLimit=1000), csv("Qty", "7", "8"))
+    workspace.run(pipeline(read(), DOUBLE, rowLimit=limit), csv("Qty", "7", "8"))
     assert doubled() == [14, 16]
 
 
 def test_trials_alone_give_no_records(workspace):
     workspace.run(FEED, csv("Qty", "1", "2"), is_dry=True)
-    with pytest.raises(Stop, match="Every run of feed was a dry run or reached its row limit"):
+    with pytest.raises(Stop, match="Every run of feed was a dry run or was cut short by its row limit"):
         doubled()
 
 
