@@ -21,7 +21,7 @@ def outcome(job: Job) -> tuple:
     (folder,) = RunFolder.reported(store)
     report = read_report(folder)
     receipt = folder.read_receipt(report.steps[-1].key)
-    parts = (read_part(store, part, None) for flow in receipt.flows.values() for part in flow.parts)
+    parts = (read_part(store, part, None) for part in receipt.parts)
     with duckdb.connect(job.book / "book.duckdb") as book:
         trades = book.sql("SELECT sum(hash(transactions)) FROM transactions").fetchall()
     tables = [export_table(job.book, name) for name in TABLES if name != "transactions"]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from airflow_rcf.flows.source import Source
 from airflow_rcf.flows.step import Link, Step
-from airflow_rcf.flows.upstream import Port, Upstream
+from airflow_rcf.flows.upstream import Port, SourceStep, Upstream
 from airflow_rcf.settings.model import Validation
 
 
@@ -15,11 +16,17 @@ def pass_down(steps: Sequence[Step], validation: Validation) -> None:
         step.upstream = Upstream.merged([told[link] for link in step.inputs])
         step.processor = step.processor.bind(step.upstream, validation)
         step.field_use = step.processor.field_use()
+        sources = _sources_after(step)
         for port in step.processor.ports:
-            upstream = step.processor.tell_downstream(step.upstream, Port(step.number, step.name, port))
-            if not step.is_source:  # the rules rely on knowing the sources, so no other step may change them
-                upstream = replace(upstream, sources=step.upstream.sources)
-            told[Link(step.key, port)] = upstream
+            upstream = step.processor.tell_downstream(step.upstream, Port(step.number, port))
+            told[Link(step.key, port)] = replace(upstream, sources=sources)
+
+
+def _sources_after(step: Step) -> tuple[SourceStep, ...]:
+    """The sources of the step's output. The rules rely on knowing them, so no processor has a say."""
+    if isinstance(step.processor, Source):
+        return (SourceStep(step.number, step.name, step.processor.reads_by_date()),)
+    return step.upstream.sources
 
 
 def pass_up(steps: Sequence[Step]) -> None:

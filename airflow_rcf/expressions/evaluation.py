@@ -49,7 +49,7 @@ class Evaluator:
         left, *rest = node.children or (node,)
         match node.kind:
             case "or" | "and" if self.is_strict:
-                return _settled_by_either(self.test(left), node.kind, self.test(rest[0]))
+                return _decided_by_either(self.test(left), node.kind, self.test(rest[0]))
             case "or":
                 return self.test(left).or_else(self.test(rest[0]))
             case "and":
@@ -184,9 +184,9 @@ class Evaluator:
         return value
 
 
-def _settled_by_either(left: Truth, kind: str, right: Truth) -> Truth:
+def _decided_by_either(left: Truth, kind: str, right: Truth) -> Truth:
     """Either side of `and` or `or` may decide it, whatever the other lacks."""
     if kind == "and":
-        return _settled_by_either(left.negated(), "or", right.negated()).negated()
+        return _decided_by_either(left.negated(), "or", right.negated()).negated()
     holds = left.holds | right.holds
     return Truth(holds, errors_where(first_of(left.errors, right.errors), ~holds))

@@ -1,6 +1,7 @@
 """What a processor is given to work with."""
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock, RLock
@@ -127,7 +128,7 @@ class SinkContext(StepContext):
     def book(self) -> Book:
         return self.once(Book, self._open_book)
 
-    @property
+    @cached_property
     def interrupted(self) -> Interruption | None:
         last = self._attempt.interrupted
         return Interruption(last.written, self._attempt.run.table(LEDGER, [last])) if last else None

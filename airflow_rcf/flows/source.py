@@ -16,7 +16,7 @@ from airflow_rcf.expressions.numbers import DecimalStyle
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.processor import Processor
-from airflow_rcf.flows.upstream import Port, SourceStep, Upstream
+from airflow_rcf.flows.upstream import Port, Upstream
 from airflow_rcf.formats.contract import FAULT, LINE, CutOff
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS, HIDDEN_DEFAULTS, ID, IS_REJECTED, LABEL, STATE, State
@@ -192,4 +192,5 @@ class Source(Processor):
         """Whether what it reads depends on the run's dates."""
 
     def tell_downstream(self, upstream: Upstream, port: Port) -> Upstream:
-        return Upstream(sources=(SourceStep(port.step_number, port.step_name, self.reads_by_date()),))
+        """Its records are new, so nothing that was known of its input holds for them."""
+        return Upstream()

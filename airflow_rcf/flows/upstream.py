@@ -9,7 +9,6 @@ class Port(NamedTuple):
     """One output of one step."""
 
     step_number: int
-    step_name: str
     name: str
 
 

@@ -1,6 +1,7 @@
 """JSON as Python objects, with no number made a float and no value lost to a repeated key."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -33,9 +34,9 @@ def _marked(pairs: list[tuple[str, Any]]) -> dict[Any, Any]:
 
 def take_clash(value: Any) -> str | None:
     """Removes every mark within the value, and explains one of them."""
+    members: Iterable[Any]
     if type(value) is dict:
-        key = value.pop(CLASH, None)
-        members = list(value.values())
+        key, members = value.pop(CLASH, None), value.values()
     elif type(value) is list:
         key, members = None, value
     else:

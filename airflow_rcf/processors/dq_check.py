@@ -184,8 +184,10 @@ class DQCheck(Evaluating, RowProcessor):
             reported = _joined(records[ERRORS_FIELD].text, *broken["Report"])
             assert reported is not None
             records[ERRORS_FIELD] = Value(reported)
-        reasons = None if before is None else _joined(failures, flags)
-        if before is None or reasons is None:
+        if before is None:
+            return {"default": records}
+        reasons = _joined(failures, flags)
+        if reasons is None:
             return {"default": records}
         before[ERRORS_FIELD] = Value(reasons.filter(was_live))
         return {"default": records, "failed": before.where(~before[ERRORS_FIELD].is_empty)}

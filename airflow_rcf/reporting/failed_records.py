@@ -41,17 +41,16 @@ def _failed_rows(run: Run, receipts: Receipts, reasons: pl.DataFrame) -> Iterato
         record = pl.concat_str(
             pl.lit(f"{step.key}#"), RECORD_IDS.position_of(pl.col(ID)), pl.lit(f"#{receipt.attempt}")
         )
-        for flow in receipt.flows.values():
-            for part in flow.parts:
-                rows = read_part(run.store, part, None)
-                own = reasons.filter(pl.col(ID).is_between(rows[ID].min(), rows[ID].max()))
-                yield rows.join(own, on=ID, maintain_order="left").with_columns(
-                    pl.col(FILE).replace_strict(files, return_dtype=pl.String).alias(SOURCE_FILE),
-                    pl.col(LINE).cast(pl.String).alias(SOURCE_LINE),
-                    pl.lit(None, pl.String).alias(ACTION),
-                    record.alias(RECORD),
-                    pl.lit(run.folder.key).alias(RUN),
-                )
+        for part in receipt.parts:
+            rows = read_part(run.store, part, None)
+            own = reasons.filter(pl.col(ID).is_between(rows[ID].min(), rows[ID].max()))
+            yield rows.join(own, on=ID, maintain_order="left").with_columns(
+                pl.col(FILE).replace_strict(files, return_dtype=pl.String).alias(SOURCE_FILE),
+                pl.col(LINE).cast(pl.String).alias(SOURCE_LINE),
+                pl.lit(None, pl.String).alias(ACTION),
+                record.alias(RECORD),
+                pl.lit(run.folder.key).alias(RUN),
+            )
 
 
 def failed_csv(folder: RunFolder) -> bytes:

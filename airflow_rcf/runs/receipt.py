@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from airflow_rcf.records.flow import FlowRef
+from airflow_rcf.records.parts import Part
 
 LEDGER, MEMBERS = "ledger", "members"
 
@@ -47,6 +48,11 @@ class Receipt(Struct):
     seconds: float = 0
 
     @property
+    def parts(self) -> list[Part]:
+        """Those of all its flows."""
+        return [part for flow in self.flows.values() for part in flow.parts]
+
+    @property
     def left_some_unread(self) -> bool:
         """For a source: whether its flow has, beside what it read, a placeholder for records that it did not."""
-        return sum(part.rows for flow in self.flows.values() for part in flow.parts) > self.read
+        return sum(part.rows for part in self.parts) > self.read

@@ -58,8 +58,10 @@ def _latest_real_run(store: Store, dag_id: str) -> Run:
 def _is_trial(run: Run) -> bool:
     """Whether it was a dry run, or its row limit cut a source short."""
     options = run.start.options
+    if options.is_dry or options.row_limit is None:
+        return options.is_dry
     sources = [receipt for step, receipt in run.receipts(run.steps).items() if step.is_source]
-    return options.is_dry or any(one.read == options.row_limit and one.left_some_unread for one in sources)
+    return any(one.read == options.row_limit and one.left_some_unread for one in sources)
 
 
 def _step_named(run: Run, flow: str) -> Step:

@@ -21,8 +21,7 @@ def _read_again(attempt: Attempt, before: Receipt, replay: Replay) -> None:
     receipt = attempt.receipt
     receipt.read, receipt.files, receipt.has_columns = before.read, before.files, before.has_columns
     receipt.errors += before.errors
-    for flow in before.flows.values():
-        for part in flow.parts:
-            records = Records(read_part(attempt.run.store, part, None), attempt.ledger)
-            replay.mend(records, attempt.step)
-            attempt.emit(records)
+    for part in before.parts:
+        records = Records(read_part(attempt.run.store, part, None), attempt.ledger)
+        replay.mend(records, attempt.step)
+        attempt.emit(records)

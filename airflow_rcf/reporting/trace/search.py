@@ -29,20 +29,25 @@ def find_records(run: Run, receipts: Receipts, what: str) -> list[int]:
 def _matches(run: Run, receipts: Receipts, what: str) -> Iterator[pl.DataFrame]:
     place = re.fullmatch(r"(.*):(\d{1,9})", what)
     files = [number for number, file in files_of(receipts).items() if place and _is_named(file.name, place[1])]
+    if place and files:
+        return _at_line(run, receipts, files, int(place[2]))
+    return _with_value(run, receipts, what)
+
+
+def _at_line(run: Run, receipts: Receipts, files: list[int], line: int) -> Iterator[pl.DataFrame]:
     for receipt in receipts.values():
-        if receipt.read or not files:
-            for flow in receipt.flows.values():
-                for part in flow.parts:
-                    rows = read_part(run.store, part, frozenset() if files else None)
-                    if place and files:
-                        yield rows.filter(pl.col(FILE).is_in(files), pl.col(LINE) == int(place[2]))
-                    else:
-                        texts = (column(name) for name in field_names(rows.columns) if rows.schema[name] == pl.String)
-                        yield rows.filter(
-                            pl.any_horizontal(
-                                False, *(text.str.strip_chars().str.to_lowercase() == fold(what) for text in texts)
-                            )
-                        )
+        if receipt.read:
+            for part in receipt.parts:
+                yield read_part(run.store, part, frozenset()).filter(pl.col(FILE).is_in(files), pl.col(LINE) == line)
+
+
+def _with_value(run: Run, receipts: Receipts, value: str) -> Iterator[pl.DataFrame]:
+    for receipt in receipts.values():
+        for part in receipt.parts:
+            rows = read_part(run.store, part, None)
+            texts = (column(name) for name in field_names(rows.columns) if rows.schema[name] == pl.String)
+            matches = (text.str.strip_chars().str.to_lowercase() == fold(value) for text in texts)
+            yield rows.filter(pl.any_horizontal(False, *matches))
 
 
 def _is_named(path: str, name: str) -> bool:
