@@ -9,7 +9,9 @@ from itertools import count
 
 from airflow_rcf.books.local.export import export_table, json_lines
 from airflow_rcf.books.local.seed import Seed
+from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.reporting.report import Report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runs.start import Options
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
@@ -25,6 +27,9 @@ SEED = {
         for isin, luid in LUIDS.items()
     ],
 }
+BEFORE = {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
+"""What the fixture `yesterdays_holdings` puts in the book."""
+GOOD = [("GROWTH", APPLE, 10), ("INCOME", APPLE, 30)]
 
 
 def processor(type, /, reads=None, writes=None, mode=None, **config):
@@ -66,6 +71,23 @@ def load_holdings(how="Set", **config):
     """For a file with the columns Account, Isin and Qty."""
     step = processor("UpsertHoldings", **{"unitsSource": "Qty"} | config)
     return step | {"config": step["config"] | {"mode": how}}
+
+
+def trades_feed(source=None, **details):
+    return pipeline(source or read(), find_portfolios(), find_instruments(), load_trades(), **details)
+
+
+def _tolerant_feed(sink, middle, source):
+    """It allows for failed records."""
+    return pipeline(source or read(), *middle, find_portfolios(), find_instruments(), sink, maxErrors=99)
+
+
+def tolerant_trades(*middle, source=None, **config):
+    return _tolerant_feed(load_trades(**config), middle, source)
+
+
+def tolerant_holdings(*middle, how="Set", source=None, **config):
+    return _tolerant_feed(load_holdings(how, **config), middle, source)
 
 
 def csv(header, *rows):
@@ -148,6 +170,9 @@ class Workspace:
         counts = report.counts
         assert counts["read"] == counts["loaded"] + counts["skipped"] + counts["failed"] + counts["pending"]
         return RunResult(report, report.problems(self.store).collect().to_dicts())
+
+    def failed_csv(self, run):
+        return failed_csv(RunFolder(self.store, run.report.folder)).decode("utf-8-sig")
 
     def table(self, name):
         return [json.loads(line, parse_float=Decimal) for line in json_lines(export_table(self.book, name))]

@@ -2,7 +2,17 @@ from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from harness import find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
+from harness import (
+    find_instruments,
+    find_portfolios,
+    load_trades,
+    pipeline,
+    processor,
+    read,
+    trades,
+    trades_feed,
+    write,
+)
 
 ROWS = trades(("T1", 5), ("T2", 7))
 WORKFLOW = {
@@ -11,10 +21,6 @@ WORKFLOW = {
     "fields": {"Day": "{{COBDATE:yyyyMMdd}}"},
     "resultFields": {"Status": "status", "Loaded": "loaded"},
 }
-
-
-def feed(source=None, **details):
-    return pipeline(source or read(), find_portfolios(), find_instruments(), load_trades(), **details)
 
 
 def then(action, when, **more):
@@ -39,13 +45,13 @@ def test_a_run_with_no_logical_date_takes_its_own_day_and_the_form_s_limit(run_d
     [({"Ingest-1:path": "/other.csv"}, "path"), ({"dry_rum": True}, '"dry_run"'), ({"fileDate": "soon"}, "fileDate")],
 )
 def test_a_refused_request_loads_nothing_and_the_report_says_why(workspace, run_dag, conf, why):
-    run = run_dag(feed(), ROWS, **conf)
+    run = run_dag(trades_feed(), ROWS, **conf)
     assert (run.state, run.tasks["start"].state, workspace.transactions) == ("failed", "failed", {})
     assert why in run.outcome.report.message
 
 
 def test_a_dry_run_in_any_spelling_writes_and_starts_nothing(workspace, run_dag):
-    run = run_dag(feed() | then("RunWorkflow", "Always", parameters=WORKFLOW), ROWS, dryRun=True)
+    run = run_dag(trades_feed() | then("RunWorkflow", "Always", parameters=WORKFLOW), ROWS, dryRun=True)
     assert (run.state, run.tasks["report.RunWorkflow-1"].state) == ("success", "skipped")
     assert (workspace.transactions, workspace.table("tasks")) == ({}, [])
 
@@ -89,7 +95,7 @@ def test_a_first_failure_can_raise_an_alert(run_dag, smtp):
     ],
 )
 def test_for_a_date_long_past_a_sensor_looks_once_and_names_the_file(workspace, run_dag, source, lack):
-    run = run_dag(feed(source, maxTaskRetries=2), ROWS)
+    run = run_dag(trades_feed(source, maxTaskRetries=2), ROWS)
     sensor = run.tasks["load.Ingest-1.wait"]
     assert (run.state, sensor.state, sensor.try_number, workspace.transactions) == ("failed", "failed", 1, {})
     assert lack in run.outcome.report.message

@@ -25,8 +25,6 @@ from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.processor import PROCESSORS
 from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.provider import get_provider_info
-from airflow_rcf.reporting.failed_records import failed_csv
-from airflow_rcf.runtime.find import find_run
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.overrides import apply_overrides
@@ -233,7 +231,7 @@ def test_the_sink_of_ones_own(workspace, monkeypatch, tmp_path, text):
     definition = pipeline(read(), processor("TickerList", tickerField="Ticker", path=str(tmp_path / "tickers")))
     run = workspace.run(definition, csv("Id,Ticker", "a,BP", "b,"))
     assert (run.counts, (tmp_path / "tickers").read_text()) == ({"loaded": 1, "failed": 1}, "BP\n")
-    mended = failed_csv(find_run(workspace.store)).decode("utf-8-sig").replace(",b,", ",b,VOD")
+    mended = workspace.failed_csv(run).replace(",b,", ",b,VOD")
     workspace.run(definition, replay=mended)
     assert (tmp_path / "tickers").read_text() == "BP\nVOD\n"
 

@@ -8,15 +8,12 @@ from harness import (
     processor,
     read,
     trades,
+    trades_feed,
 )
 
 from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.reporting.report import write_report
 from airflow_rcf.settings.errors import Stop
-
-
-def feed(**details):
-    return pipeline(read(), find_portfolios(), find_instruments(), load_trades(), **details)
 
 
 def test_a_stop_in_the_middle_of_a_chain_is_put_down_to_its_own_step(workspace):
@@ -30,7 +27,7 @@ def test_a_stop_in_the_middle_of_a_chain_is_put_down_to_its_own_step(workspace):
 
 def test_a_step_that_is_run_again_counts_nothing_twice_and_makes_later_ones_stale(workspace):
     workspace.put({"in.csv": trades(("A", 1), ("B", 1, "GROWTH", "XS1"))})
-    run = workspace.start(feed(maxErrors=1))
+    run = workspace.start(trades_feed(maxErrors=1))
     for step in (*run.steps, *run.steps[2:]):
         execute_step(run, step)
     assert workspace.result_of(write_report(run)).counts == {"loaded": 1, "failed": 1}
@@ -48,7 +45,7 @@ def test_many_batches_give_what_one_does(workspace, monkeypatch):
     ):
         monkeypatch.setattr(f"airflow_rcf.{name}", size)
     file = [(f"T{n % 25}", "x" if n == 7 else n % 25) for n in range(30)]
-    assert workspace.run(feed(maxErrors=1), trades(*file)).counts == {"loaded": 24, "skipped": 5, "failed": 1}
+    assert workspace.run(trades_feed(maxErrors=1), trades(*file)).counts == {"loaded": 24, "skipped": 5, "failed": 1}
     assert workspace.transactions == {f"T{n}": n for n in range(25) if n != 7}
 
 
@@ -57,7 +54,7 @@ def test_a_fault_that_only_the_fused_path_has_is_logged_and_got_over(tmp_path, m
         raise ZeroDivisionError("only when fused")
 
     monkeypatch.setattr("airflow_rcf.flows.executor.fusion.run_rows", broken)
-    run = Workspace(tmp_path).seed().run(feed(), trades(("A", 1)))
+    run = Workspace(tmp_path).seed().run(trades_feed(), trades(("A", 1)))
     assert (run.status, run.counts) == ("Completed", {"loaded": 1})
     assert "PortfolioResolver-1, InstrumentResolver-1 failed when run together" in caplog.text
     assert "ZeroDivisionError: only when fused" in caplog.text

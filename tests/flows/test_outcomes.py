@@ -9,12 +9,12 @@ from harness import (
     find_instruments,
     find_portfolios,
     load_holdings,
-    load_trades,
     pipeline,
     positions,
     processor,
     read,
     trades,
+    trades_feed,
     write,
 )
 from hypothesis import given, settings
@@ -52,10 +52,6 @@ def test_every_record_has_one_outcome_and_no_portfolio_is_set_in_part(file, midd
             assert held == whole or (not held and run.status == "Errored" and has_bad_zero)
 
 
-def feed(**details):
-    return pipeline(read(), find_portfolios(), find_instruments(), load_trades(), **details)
-
-
 @pytest.mark.parametrize(
     ("details", "status", "counts"),
     [
@@ -65,7 +61,7 @@ def feed(**details):
     ],
 )
 def test_max_errors(workspace, details, status, counts):
-    run = workspace.run(feed(**details), trades(("A", 1), ("B", "x"), ("C", 1, "GROWTH", "XS1")))
+    run = workspace.run(trades_feed(**details), trades(("A", 1), ("B", "x"), ("C", 1, "GROWTH", "XS1")))
     assert (run.status, run.counts, len(workspace.transactions)) == (status, counts, counts.get("loaded", 0))
 
 

@@ -20,23 +20,17 @@ from harness import (
 )
 
 from airflow_rcf.cli import main
-from airflow_rcf.reporting.failed_records import failed_csv
-from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.settings.errors import Stop
 
 HOLDINGS = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())
 TRADES = pipeline(read(), find_portfolios(), find_instruments(), load_trades(cancelWhen="Qty eq 'void'"))
 
 
-def failed(workspace, run):
-    return failed_csv(RunFolder(workspace.store, run.report.folder)).decode("utf-8-sig")
-
-
 def test_a_held_back_portfolio_loads_whole_for_its_own_date(workspace):
     first = workspace.run(HOLDINGS, positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "=2o"), ("INCOME", BP, 3)))
-    assert "'=2o" in failed(workspace, first)
+    assert "'=2o" in workspace.failed_csv(first)
     again = workspace.run(
-        HOLDINGS, "tomorrow's file", replay=failed(workspace, first).replace("'=2o", "20"), run_date="2026-03-09"
+        HOLDINGS, "tomorrow's file", replay=workspace.failed_csv(first).replace("'=2o", "20"), run_date="2026-03-09"
     )
     assert (again.status, again.counts) == ("Completed", {"loaded": 2, "skipped": 1})
     assert workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 20, ("INCOME", BP): 3}
@@ -55,9 +49,9 @@ def test_a_replay_leaves_a_loaded_portfolio_that_has_a_filtered_zero(workspace, 
     feed = pipeline(read(), zero_filter, find_portfolios(), find_instruments(), load_holdings(maxZeroedPercent=limit))
     rows = [("GROWTH", APPLE, "1O"), ("GROWTH", BP, "2O"), ("INCOME", APPLE, 30), ("INCOME", BP, 0)]
     first = workspace.run(feed, positions(*rows))
-    second = workspace.run(feed, replay=failed(workspace, first).replace(",1O,", ",10,"))
+    second = workspace.run(feed, replay=workspace.failed_csv(first).replace(",1O,", ",10,"))
     assert workspace.holdings == {("INCOME", APPLE): 30}
-    assert workspace.run(feed, replay=failed(workspace, second).replace(",2O,", ",20,")).status == "Completed"
+    assert workspace.run(feed, replay=workspace.failed_csv(second).replace(",2O,", ",20,")).status == "Completed"
     assert workspace.holdings == {("GROWTH", APPLE): 10, ("GROWTH", BP): 20, ("INCOME", APPLE): 30}
 
 
@@ -65,7 +59,7 @@ def test_a_replay_empties_a_portfolio_whose_only_row_is_mended_to_zero(workspace
     feed = pipeline(read(), ZERO_FILTERS[0], find_portfolios(), find_instruments(), load_holdings())
     workspace.run(feed, positions(("GROWTH", APPLE, 1), ("INCOME", APPLE, 3)), run_date="2026-03-01")
     first = workspace.run(feed, positions(("GROWTH", APPLE, "O"), ("INCOME", APPLE, 30)))
-    workspace.run(feed, replay=failed(workspace, first).replace(",O,", ",0,"))
+    workspace.run(feed, replay=workspace.failed_csv(first).replace(",O,", ",0,"))
     assert workspace.holdings == {("INCOME", APPLE): 30}
 
 
@@ -76,7 +70,7 @@ def test_a_second_sink_does_not_write_over_a_portfolio_that_a_replay_leaves_alon
     shares = positions(("GROWTH", APPLE, 10), ("INCOME", APPLE, "3O"), ("INCOME", BP, "4O"))
     run = workspace.run(feed, {"shares.csv": shares, "bonds.csv": positions(("GROWTH", BP, bonds))})
     for typed, meant in (",3O,", ",30,"), (",4O,", ",40,"):
-        run = workspace.run(feed, replay=failed(workspace, run).replace(typed, meant))
+        run = workspace.run(feed, replay=workspace.failed_csv(run).replace(typed, meant))
         assert "has already written its holdings" in run.messages
     assert workspace.holdings == {("GROWTH", APPLE): 10, ("INCOME", APPLE): 30, ("INCOME", BP): 40}
 
@@ -87,7 +81,7 @@ def test_a_replay_empties_a_portfolio_only_if_the_first_run_did_not(workspace, w
     feed = pipeline(read(), ZERO_FILTERS[0], *booking, load_holdings())
     first = workspace.run(feed, positions(("GROWTH", APPLE, 0), ("INCOME", APPLE, "3O")), is_dry=was_dry)
     workspace.run(pipeline(read(), *booking, load_holdings("Adjust")) | {"name": "other"}, positions(("GROWTH", BP, 7)))
-    assert workspace.run(feed, replay=failed(workspace, first).replace(",3O,", ",30,")).status == "Completed"
+    assert workspace.run(feed, replay=workspace.failed_csv(first).replace(",3O,", ",30,")).status == "Completed"
     assert workspace.holdings.get(("GROWTH", BP)) == (None if was_dry else 7)
 
 
@@ -96,7 +90,7 @@ def test_the_replay_of_a_backfill_is_guarded_as_the_backfill_was(workspace, path
     feed = pipeline(read(path), find_portfolios(), find_instruments(), load_holdings())
     files = dict.fromkeys(("in.csv", "20260302.csv"), positions(("GROWTH", APPLE, "1O")))
     first = workspace.run(feed, files, is_backfill=True)
-    again = workspace.run(feed, replay=failed(workspace, first).replace(",1O,", ",10,"))
+    again = workspace.run(feed, replay=workspace.failed_csv(first).replace(",1O,", ",10,"))
     assert (again.status, "A backfill needs a date token" in again.messages) == (status, status == "Errored")
     assert workspace.holdings == ({("GROWTH", APPLE): 10} if status == "Completed" else {})
 
@@ -122,16 +116,16 @@ def test_the_example_statement_loads_whole_once_a_mistyped_quantity_is_replayed(
 
 def test_a_row_moved_to_a_portfolio_that_loaded_does_not_wipe_it(workspace):
     first = workspace.run(HOLDINGS, positions(("GROWTH", BP, "x"), ("INCOME", APPLE, 3)))
-    workspace.run(HOLDINGS, replay=failed(workspace, first).replace(f"GROWTH,{BP},x", f"INCOME,{BP},2"))
+    workspace.run(HOLDINGS, replay=workspace.failed_csv(first).replace(f"GROWTH,{BP},x", f"INCOME,{BP},2"))
     assert workspace.holdings == {("INCOME", APPLE): 3, ("INCOME", BP): 2}
 
 
 def test_records_can_be_mended_a_few_at_a_time_or_dropped(workspace):
     first = workspace.run(TRADES, trades(("A", 1), ("B", "two"), ("C", "three"), ("D", "4,0")))
-    second = workspace.run(TRADES, replay=failed(workspace, first).replace(",two,", ",2,"))
+    second = workspace.run(TRADES, replay=workspace.failed_csv(first).replace(",two,", ",2,"))
     assert (second.counts, list(second.failures)) == ({"loaded": 1, "skipped": 1, "failed": 2}, [4, 5])
     third = workspace.run(
-        TRADES, replay=failed(workspace, second).replace(",three,", ",3,").replace(",,D,", ",drop,D,")
+        TRADES, replay=workspace.failed_csv(second).replace(",three,", ",3,").replace(",,D,", ",drop,D,")
     )
     assert (third.status, third.counts) == ("Completed", {"loaded": 1, "skipped": 3})
     assert workspace.transactions == {"A": 1, "B": 2, "C": 3}
@@ -139,7 +133,7 @@ def test_records_can_be_mended_a_few_at_a_time_or_dropped(workspace):
 
 def test_a_mended_cancel_does_not_undo_the_rebooking_below_it(workspace):
     first = workspace.run(TRADES, trades(("A", "viod"), ("A", 2)))
-    workspace.run(TRADES, replay=failed(workspace, first).replace(",viod,", ",void,"))
+    workspace.run(TRADES, replay=workspace.failed_csv(first).replace(",viod,", ",void,"))
     assert workspace.transactions == {"A": 2}
 
 
@@ -152,7 +146,7 @@ def test_a_mended_cancel_does_not_undo_the_rebooking_below_it(workspace):
     ],
 )
 def test_a_damaged_replay_file_loads_nothing(workspace, old, new, why):
-    text = failed(workspace, workspace.run(TRADES, trades(("007", "x")))).replace(",x,", ",1,").replace(old, new)
+    text = workspace.failed_csv(workspace.run(TRADES, trades(("007", "x")))).replace(",x,", ",1,").replace(old, new)
     try:
         messages = workspace.run(TRADES, replay=text).messages
     except Stop as error:
@@ -161,7 +155,7 @@ def test_a_damaged_replay_file_loads_nothing(workspace, old, new, why):
 
 
 def test_a_replay_does_not_undo_a_corrected_file(workspace):
-    mended = failed(workspace, workspace.run(TRADES, trades(("A", "x")))).replace(",x,", ",1,")
+    mended = workspace.failed_csv(workspace.run(TRADES, trades(("A", "x")))).replace(",x,", ",1,")
     workspace.run(TRADES, trades(("A", 2)))
     with pytest.raises(Stop, match="a replay could undo that"):
         workspace.run(TRADES, replay=mended)
@@ -172,7 +166,7 @@ def resaved(workspace, old, new, action=""):
     """The replay of a record whose quantity is mended, and whose note has gone from `old` to `new` meanwhile."""
     check = processor("DQCheck", rules=[{"check": "GreaterThan", "field": "Qty", "value": "0"}])
     feed = pipeline(read(), check, write())
-    text = failed(workspace, workspace.run(feed, f"Qty,Note\n0,{old}\n"))
+    text = workspace.failed_csv(workspace.run(feed, f"Qty,Note\n0,{old}\n"))
     return workspace.run(feed, replay=text.replace(f",,0,{old},", f',{action},1,"{new}",'))
 
 
@@ -227,11 +221,13 @@ def test_a_cell_that_a_spreadsheet_damaged_loads_nothing(workspace, old, new):
 def test_a_date_that_failed_can_be_written_in_the_format_that_is_wanted(workspace):
     feed = pipeline(read(), find_portfolios(), find_instruments(), load_trades(dateFormats="dd/MM/yyyy"))
     workspace.run(
-        feed, replay=failed(workspace, workspace.run(feed, trades(("A", 1)))).replace(",2026-03-02,", ",02/03/2026,")
+        feed, replay=workspace.failed_csv(workspace.run(feed, trades(("A", 1)))).replace(",2026-03-02,", ",02/03/2026,")
     )
     assert workspace.transactions == {"A": 1}
 
 
 def test_a_column_of_notes_does_not_mend_a_row_that_could_not_be_read(workspace):
-    header, row = failed(workspace, workspace.run(TRADES, trades(("A", 1)).replace("-02\n", "-02,more\n"))).splitlines()
+    header, row = workspace.failed_csv(
+        workspace.run(TRADES, trades(("A", 1)).replace("-02\n", "-02,more\n"))
+    ).splitlines()
     assert "was not mended" in workspace.run(TRADES, replay=f"{header},Notes\n{row},Ask the broker\n").messages

@@ -1,5 +1,17 @@
 import pytest
-from harness import APPLE, BP, csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
+from harness import (
+    APPLE,
+    BP,
+    csv,
+    find_instruments,
+    find_portfolios,
+    load_trades,
+    pipeline,
+    processor,
+    read,
+    tolerant_trades,
+    trades,
+)
 
 BOOKING = (find_portfolios(), find_instruments(), load_trades())
 
@@ -27,22 +39,16 @@ def test_an_amount_of_several_rows_is_made_from_a_sum_or_is_said_to_be_repeated(
     assert ("Net is not added up" in run.messages) == (not booked)
 
 
-def feed(*middle, source=None, **config):
-    return pipeline(
-        source or read(), *middle, find_portfolios(), find_instruments(), load_trades(**config), maxErrors=99
-    )
-
-
 def test_a_group_is_summed_only_when_it_is_whole_and_agrees(workspace):
     rows = [("A", 1), ("B", 1), ("A", 2), ("B", "x"), ("C", 1), ("C", 1, "GROWTH", BP), ("D", 4), ("E", 1), ("E", "")]
-    run = workspace.run(feed(processor("Aggregate", keyFields=["Ref"], sumFields=["Qty"])), trades(*rows))
+    run = workspace.run(tolerant_trades(processor("Aggregate", keyFields=["Ref"], sumFields=["Qty"])), trades(*rows))
     assert (run.counts, workspace.transactions) == ({"loaded": 3, "failed": 4, "pending": 2}, {"A": 3, "D": 4})
     assert "differ in Isin" in run.failures[6]
 
 
 def test_an_aggregate_that_the_sink_refuses_fails_each_of_its_rows(workspace):
     run = workspace.run(
-        feed(processor("Aggregate", keyFields=["Ref"], sumFields=["Qty"])), trades(("A 1", 1), ("A 1", 2))
+        tolerant_trades(processor("Aggregate", keyFields=["Ref"], sumFields=["Qty"])), trades(("A 1", 1), ("A 1", 2))
     )
     assert list(run.failures) == [2, 3]
 
@@ -53,6 +59,6 @@ def test_an_aggregate_is_held_to_what_a_later_mapping_makes_of_its_rows(workspac
     rows = ["1,A,B,new", "1,A,S,new", "2,B,B,new", "2,B,B,void", "3,C,B,part", "3,C,B,new", ",D,B,new", ",E,B,new"]
     file = csv("Order,Ref,Side,State,Qty,Account,Isin,Day", *(f"{row},1,GROWTH,{APPLE},2026-03-02" for row in rows))
     run = workspace.run(
-        feed(*steps, transactionType="", transactionTypeSource="Type", cancelWhen="State eq 'void'"), file
+        tolerant_trades(*steps, transactionType="", transactionTypeSource="Type", cancelWhen="State eq 'void'"), file
     )
     assert (list(run.failures), workspace.transactions) == ([2, 3, 4, 5], {"C": 2, "D": 1, "E": 1})

@@ -6,7 +6,6 @@ import io
 import json
 import zipfile
 from itertools import product
-from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 import pytest
@@ -26,16 +25,6 @@ LATIN_SQUARE = [
     (format, kind, PACKINGS[(row + column) % 4])
     for (row, format), (column, kind) in product(enumerate(READERS), enumerate(DESTINATIONS))
 ]
-
-
-@pytest.fixture(scope="module")
-def keyring():
-    gnupg = pytest.importorskip("gnupg", reason="the extra pgp is not installed")
-    with TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        gpg = gnupg.GPG(gnupghome=home)
-        curves = {"key_type": "EDDSA", "key_curve": "ed25519", "subkey_type": "ECDH", "subkey_curve": "cv25519"}
-        gpg.gen_key(gpg.gen_key_input(name_email="ops@example.test", no_protection=True, **curves))
-        yield gpg
 
 
 @pytest.mark.parametrize(("format", "kind", "packing"), LATIN_SQUARE)

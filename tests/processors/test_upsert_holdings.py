@@ -1,7 +1,8 @@
 import pytest
 from harness import (
     APPLE,
-    BP,
+    BEFORE,
+    GOOD,
     NESTLE,
     SEED,
     csv,
@@ -11,29 +12,17 @@ from harness import (
     pipeline,
     positions,
     read,
+    tolerant_holdings,
     write,
 )
 
-BEFORE = {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
-GOOD = [("GROWTH", APPLE, 10), ("INCOME", APPLE, 30)]
-
-
-def feed(*middle, how="Set", source=None, **config):
-    return pipeline(
-        source or read(), *middle, find_portfolios(), find_instruments(), load_holdings(how, **config), maxErrors=99
-    )
-
-
-@pytest.fixture
-def workspace(workspace):
-    workspace.run(feed(), positions(*((*key, units) for key, units in BEFORE.items())), run_date="2026-03-01")
-    return workspace
+pytestmark = pytest.mark.usefixtures("yesterdays_holdings")
 
 
 def test_set_zeroes_what_is_not_listed_and_adjust_does_not(workspace):
-    workspace.run(feed(how="Adjust"), positions(("GROWTH", APPLE, 4), ("GROWTH", APPLE, 5)))
+    workspace.run(tolerant_holdings(how="Adjust"), positions(("GROWTH", APPLE, 4), ("GROWTH", APPLE, 5)))
     assert workspace.holdings == BEFORE | {("GROWTH", APPLE): 9}
-    workspace.run(feed(), positions(("GROWTH", NESTLE, 7)), run_date="2026-03-03")
+    workspace.run(tolerant_holdings(), positions(("GROWTH", NESTLE, 7)), run_date="2026-03-03")
     assert workspace.holdings == {("GROWTH", NESTLE): 7, ("INCOME", APPLE): 3}
 
 
@@ -52,7 +41,8 @@ def test_lots_are_split_by_sub_holding_key_and_can_be_summed(workspace):
     keys = [{"key": "Transaction/Fund/Desk", "source": "Desk"}]
     rows = [("GROWTH", APPLE, 1, "A"), ("GROWTH", APPLE, 2, "B"), ("GROWTH", APPLE, 4, "A")]
     run = workspace.run(
-        feed(subHoldingKeys=keys, aggregateDuplicatesByInstrument=True), csv("Account,Isin,Qty,Desk", *rows)
+        tolerant_holdings(subHoldingKeys=keys, aggregateDuplicatesByInstrument=True),
+        csv("Account,Isin,Qty,Desk", *rows),
     )
     assert run.counts == {"loaded": 3}
     assert [row["units"] for row in workspace.table("holdings") if row["code"] == "GROWTH"] == [5, 2]

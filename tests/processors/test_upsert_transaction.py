@@ -1,4 +1,11 @@
-from harness import APPLE, csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
+from harness import (
+    APPLE,
+    csv,
+    processor,
+    read,
+    tolerant_trades,
+    trades,
+)
 
 CANCELS = {"cancelWhen": "Qty eq 'void'"}
 LEGS = processor(
@@ -11,16 +18,12 @@ LEGS = processor(
 )
 
 
-def feed(*middle, source=None, **config):
-    return pipeline(
-        source or read(), *middle, find_portfolios(), find_instruments(), load_trades(**config), maxErrors=99
-    )
-
-
 def test_legs_load_together_and_need_ids_of_their_own(workspace):
-    run = workspace.run(feed(LEGS, transactionIdSource="LegRef", unitsSource="LegQty"), trades(("T", 5), ("U", "x")))
+    run = workspace.run(
+        tolerant_trades(LEGS, transactionIdSource="LegRef", unitsSource="LegQty"), trades(("T", 5), ("U", "x"))
+    )
     assert (run.counts, workspace.transactions) == ({"loaded": 1, "failed": 1}, {"TPay": 1, "TGet": 5})
-    assert "several legs" in workspace.run(feed(LEGS), trades(("V", 5))).failures[2]
+    assert "several legs" in workspace.run(tolerant_trades(LEGS), trades(("V", 5))).failures[2]
 
 
 def test_day_first_is_taken_only_from_the_files_own_column(workspace):
@@ -28,7 +31,7 @@ def test_day_first_is_taken_only_from_the_files_own_column(workspace):
         return csv("Ref,Qty,Account,Isin,Day", *((day.replace("/", ""), 1, "GROWTH", APPLE, day) for day in days))
 
     run = workspace.run(
-        feed(source=read("/*.csv")), {"a.csv": file("02/03/2026", "25/03/2026"), "b.csv": file("04/05/2026")}
+        tolerant_trades(source=read("/*.csv")), {"a.csv": file("02/03/2026", "25/03/2026"), "b.csv": file("04/05/2026")}
     )
     assert "dateFormats" in run.failures[2]
     assert "day first" in run.messages
@@ -40,7 +43,7 @@ def test_typed_properties(workspace):
         {"key": f"Transaction/Fund/{type}", "source": source, "dataType": type}
         for type, source in (("number", "Qty"), ("date", "Day"))
     ]
-    workspace.run(feed(propertyMappings=mappings), trades(("T", "(1.50)")))
+    workspace.run(tolerant_trades(propertyMappings=mappings), trades(("T", "(1.50)")))
     assert workspace.table("transactions")[0]["properties"] == {
         "Transaction/Fund/number": "-1.5",
         "Transaction/Fund/date": "2026-03-02T00:00:00Z",
@@ -48,6 +51,6 @@ def test_typed_properties(workspace):
 
 
 def test_a_cancel_needs_no_instrument(workspace):
-    workspace.run(feed(), trades(("T", 1), ("U", 1)))
-    assert workspace.run(feed(**CANCELS), trades(("T", "void", "GROWTH", ""))).counts == {"loaded": 1}
+    workspace.run(tolerant_trades(), trades(("T", 1), ("U", 1)))
+    assert workspace.run(tolerant_trades(**CANCELS), trades(("T", "void", "GROWTH", ""))).counts == {"loaded": 1}
     assert workspace.transactions == {"U": 1}

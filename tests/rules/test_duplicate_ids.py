@@ -1,13 +1,13 @@
 import pytest
-from harness import BP, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades
+from harness import (
+    BP,
+    processor,
+    read,
+    tolerant_trades,
+    trades,
+)
 
 CANCELS = {"cancelWhen": "Qty eq 'void'"}
-
-
-def feed(*middle, source=None, **config):
-    return pipeline(
-        source or read(), *middle, find_portfolios(), find_instruments(), load_trades(**config), maxErrors=99
-    )
 
 
 @pytest.mark.parametrize(
@@ -21,22 +21,23 @@ def feed(*middle, source=None, **config):
     ],
 )
 def test_one_id_in_several_rows(workspace, rows, counts, transactions):
-    assert workspace.run(feed(**CANCELS), trades(*rows)).counts == counts
+    assert workspace.run(tolerant_trades(**CANCELS), trades(*rows)).counts == counts
     assert workspace.transactions == transactions
 
 
 def test_the_newer_file_amends_whatever_its_name(workspace):
-    workspace.run(feed(source=read("/t*.csv")), {"t9.csv": trades(("T", 1)), "t1.csv": trades(("T", 2))})
+    workspace.run(tolerant_trades(source=read("/t*.csv")), {"t9.csv": trades(("T", 1)), "t1.csv": trades(("T", 2))})
     assert workspace.transactions == {"T": 2}
 
 
 def test_a_failed_row_fails_its_duplicate_unless_a_cancel_or_a_uniqueness_check_came_between(workspace):
     rows = [("T", 1), ("T", "x"), ("U", "x"), ("U", "void"), ("U", 2)]
-    assert (list(workspace.run(feed(**CANCELS), trades(*rows)).failures), workspace.transactions) == (
+    assert (list(workspace.run(tolerant_trades(**CANCELS), trades(*rows)).failures), workspace.transactions) == (
         [2, 3, 4],
         {"U": 2},
     )
     workspace.run(
-        feed(processor("DQCheck", rules=[{"check": "UniqueInBatch", "field": "Ref"}])), trades(("V", 1), ("V", 2))
+        tolerant_trades(processor("DQCheck", rules=[{"check": "UniqueInBatch", "field": "Ref"}])),
+        trades(("V", 1), ("V", 2)),
     )
     assert workspace.transactions["V"] == 1

@@ -3,7 +3,9 @@
 import pytest
 from harness import (
     APPLE,
+    BEFORE,
     BP,
+    GOOD,
     csv,
     find_instruments,
     find_portfolios,
@@ -12,30 +14,19 @@ from harness import (
     positions,
     processor,
     read,
+    tolerant_holdings,
 )
 
-BEFORE = {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
-GOOD = [("GROWTH", APPLE, 10), ("INCOME", APPLE, 30)]
+pytestmark = pytest.mark.usefixtures("yesterdays_holdings")
+
 DROP_ZEROES = processor("MapTransform", recordTypeMappings=[{"recordType": "Filtered", "condition": "Qty eq 0"}])
-
-
-def feed(*middle, how="Set", source=None, **config):
-    return pipeline(
-        source or read(), *middle, find_portfolios(), find_instruments(), load_holdings(how, **config), maxErrors=99
-    )
-
-
-@pytest.fixture
-def workspace(workspace):
-    workspace.run(feed(), positions(*((*key, units) for key, units in BEFORE.items())), run_date="2026-03-01")
-    return workspace
 
 
 @pytest.mark.parametrize(
     "row", [("GROWTH", BP, "2o"), ("GROWTH", BP, ""), ("GROWTH", "XS0000000000", 20), ("growth ", "", 20)]
 )
 def test_a_rejected_row_holds_back_its_own_portfolio(workspace, row):
-    run = workspace.run(feed(), positions(*GOOD, row))
+    run = workspace.run(tolerant_holdings(), positions(*GOOD, row))
     assert (run.status, run.counts) == ("Errored", {"loaded": 1, "failed": 1, "pending": 1})
     assert "Fund/GROWTH was held back: /in.csv:4" in run.messages
     assert workspace.holdings == BEFORE | {("INCOME", APPLE): 30}
@@ -43,12 +34,12 @@ def test_a_rejected_row_holds_back_its_own_portfolio(workspace, row):
 
 @pytest.mark.parametrize("row", [("", BP, 20), ("OTHER", BP, 2, 500), "OTHER,GB00"])
 def test_a_row_that_could_be_anybodys_holds_back_all(workspace, row):
-    assert workspace.run(feed(), positions(*GOOD, row)).counts == {"failed": 1, "pending": 2}
+    assert workspace.run(tolerant_holdings(), positions(*GOOD, row)).counts == {"failed": 1, "pending": 2}
     assert workspace.holdings == BEFORE
 
 
 def test_a_row_limit_holds_back_all(workspace):
-    assert "row limit" in workspace.run(feed(), positions(*GOOD), row_limit=1).messages
+    assert "row limit" in workspace.run(tolerant_holdings(), positions(*GOOD), row_limit=1).messages
     assert workspace.holdings == BEFORE
 
 
@@ -60,27 +51,33 @@ def test_a_row_that_failed_early_is_still_mapped_to_its_portfolio(workspace):
         valueMaps=[codes],
         valueSources=[{"name": "Account", "columnReferences": ["No"], "valueMapName": "Codes"}],
     )
-    run = workspace.run(feed(check, mapped), csv("No,Isin,Qty", (1, APPLE, 10), (1, BP, 200), (2, APPLE, 30)))
+    run = workspace.run(
+        tolerant_holdings(check, mapped), csv("No,Isin,Qty", (1, APPLE, 10), (1, BP, 200), (2, APPLE, 30))
+    )
     assert run.counts == {"loaded": 1, "pending": 1, "skipped": 1}
     assert workspace.holdings == BEFORE | {("INCOME", APPLE): 30}
 
 
 def test_other_peoples_bad_rows_hold_nothing_back(workspace):
     check = processor("DQCheck", rules=[{"check": "Required", "field": "Isin"}])
-    run = workspace.run(feed(check), positions(*GOOD, ("OTHER", "", 1), ("OTHER", BP, "x")))
+    run = workspace.run(tolerant_holdings(check), positions(*GOOD, ("OTHER", "", 1), ("OTHER", BP, "x")))
     assert (run.status, run.counts) == ("Completed", {"loaded": 2, "skipped": 2})
     assert run.messages.count('"OTHER" matches no portfolio') == 1
 
 
 def test_adjust_holds_back_only_the_holding_concerned(workspace):
-    run = workspace.run(feed(how="Adjust"), positions(("GROWTH", APPLE, 10), ("GROWTH", BP, 20), ("GROWTH", BP, "x")))
+    run = workspace.run(
+        tolerant_holdings(how="Adjust"), positions(("GROWTH", APPLE, 10), ("GROWTH", BP, 20), ("GROWTH", BP, "x"))
+    )
     assert (run.status, run.counts) == ("Errored", {"loaded": 1, "failed": 1, "pending": 1})
     assert workspace.holdings == BEFORE | {("GROWTH", APPLE): 10}
 
 
 def test_a_portfolio_of_filtered_zeroes_is_emptied_but_other_filtered_rows_empty_nothing(workspace):
     drop_income = processor("Filter", keepWhen="Account neq 'INCOME'")
-    run = workspace.run(feed(DROP_ZEROES, drop_income), positions(("GROWTH", APPLE, "0.00"), ("INCOME", APPLE, 5)))
+    run = workspace.run(
+        tolerant_holdings(DROP_ZEROES, drop_income), positions(("GROWTH", APPLE, "0.00"), ("INCOME", APPLE, 5))
+    )
     assert (run.status, run.counts) == ("Completed", {"skipped": 2})
     assert workspace.holdings == {("INCOME", APPLE): 3}
 
@@ -116,7 +113,7 @@ def test_a_new_instrument_comes_back_through_a_merge_unless_it_fails_on_the_way(
 @pytest.mark.parametrize("middle", [[], [processor("Aggregate", keyFields=["Account", "Isin"], sumFields=["Qty"])]])
 def test_a_resend_beside_its_original(workspace, policy, held, middle):
     files = {"p_z.csv": positions(*GOOD), "p_a.csv": positions(("GROWTH", APPLE, 11))}
-    run = workspace.run(feed(*middle, source=read("/p_*.csv", onMultipleFiles=policy)), files)
+    run = workspace.run(tolerant_holdings(*middle, source=read("/p_*.csv", onMultipleFiles=policy)), files)
     assert (run.status, workspace.holdings) == ("Completed" if policy else "Errored", held)
 
 
@@ -131,10 +128,10 @@ def test_a_second_write_to_a_portfolio_is_refused(workspace):
 
 
 def test_a_set_that_would_zero_too_much_waits_to_be_forced(workspace):
-    run = workspace.run(feed(maxZeroedPercent=40), positions(*GOOD))
+    run = workspace.run(tolerant_holdings(maxZeroedPercent=40), positions(*GOOD))
     assert "would zero 1 of its 2 holdings" in run.messages
     assert workspace.holdings == BEFORE | {("INCOME", APPLE): 30}
-    assert workspace.run(feed(maxZeroedPercent=40), force=True).status == "Completed"
+    assert workspace.run(tolerant_holdings(maxZeroedPercent=40), force=True).status == "Completed"
     assert ("GROWTH", BP) not in workspace.holdings
 
 

@@ -4,27 +4,23 @@ from harness import (
     find_instruments,
     find_portfolios,
     load_holdings,
-    load_trades,
     pipeline,
     positions,
     read,
+    trades_feed,
 )
 
 from airflow_rcf.settings.errors import Stop
 
 
-def feed(**details):
-    return pipeline(read(), find_portfolios(), find_instruments(), load_trades(), **details)
-
-
 def test_overrides_tune_a_run_and_cannot_point_it_elsewhere(workspace):
     assert (
-        workspace.run(feed(), overrides={"ingest-1:allowNoFiles": "true", "Ingest-1:batchSize": "5"}).status
+        workspace.run(trades_feed(), overrides={"ingest-1:allowNoFiles": "true", "Ingest-1:batchSize": "5"}).status
         == "Completed"
     )
     for key in ("Ingest-1:path", "Ingest-1:rootPath", "PortfolioResolver-1:scope"):
         with pytest.raises(Stop, match="cannot be set for a run"):
-            workspace.start(feed(), overrides={key: "other"})
+            workspace.start(trades_feed(), overrides={key: "other"})
 
 
 @pytest.mark.parametrize("expects_all", [True, False])

@@ -5,9 +5,6 @@ from harness import (
     APPLE,
     BP,
     csv,
-    find_instruments,
-    find_portfolios,
-    load_trades,
     pipeline,
     positions,
     processor,
@@ -16,8 +13,6 @@ from harness import (
 )
 
 from airflow_rcf import read_flow
-from airflow_rcf.reporting.failed_records import failed_csv
-from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.settings.errors import Stop
 
 DOUBLE = processor(
@@ -48,7 +43,7 @@ def test_a_replay_of_a_row_limited_run_is_a_trial_too(workspace):
     trial = workspace.run(FEED, csv("Qty", "x", "8"), row_limit=1)
     workspace.run(
         FEED,
-        replay=failed_csv(RunFolder(workspace.store, trial.report.folder)).decode("utf-8-sig").replace(",x,", ",7,"),
+        replay=workspace.failed_csv(trial).replace(",x,", ",7,"),
     )
     assert doubled() == [2, 4]
 
@@ -71,10 +66,6 @@ def test_a_run_that_stopped_is_not_passed_over_for_older_records(workspace):
     workspace.run(FEED, csv("Units", "7"))
     with pytest.raises(Stop, match="has not finished"):
         doubled()
-
-
-def feed(**details):
-    return pipeline(read(), find_portfolios(), find_instruments(), load_trades(), **details)
 
 
 def test_a_persisted_flow_feeds_a_later_task_and_users_own_code(workspace, monkeypatch):
