@@ -73,6 +73,9 @@ class RunSettings(Settings):
     )
     run_date_offset: int = setting("Business days from the run date to the file date.", 1, ge=0, le=30)
     row_limit: int | None = setting("Read at most this many records, unless the run gives a limit.", None, ge=1)
+    ignore_portfolio_codes: list[str] = setting(
+        "Account codes that are known not to be ours. `*` stands for any text, and `?` for one character.", []
+    )
     mail_to: Addresses = setting("Who is mailed about a failed run. By default, as Airflow is configured.", [])
     wait_minutes: float = setting("How long a sensor waits for a marker or file.", 240, ge=0, le=10_080)
     # Airflow fails a sensor that is due again before the executor has reported its last look, which can take 5 s.

@@ -37,6 +37,7 @@ class StepContext:
         self.name, self.number = step.name, step.number
         self.dates, self.options, self.environment = run.start.dates, run.start.options, run.environment
         self.upstream, self.downstream = step.upstream, step.downstream
+        self.ignored_portfolio_codes = run.ignored_portfolio_codes
         self.input = attempt.input
         self.needed_ports: Mapping[str, NeededFields] = step.output_needs
         """Each port that is read or persisted, with the fields that matter from there on."""
@@ -78,6 +79,10 @@ class StepContext:
     def error(self, message: str) -> None:
         """Go on, and have the run end `Errored` with this message."""
         self._tell(self._attempt.receipt.errors, message)
+
+    def attention(self, message: str) -> None:
+        """Go on, and have the run mailed with this message, even if it completes."""
+        self._tell(self._attempt.receipt.attention, message)
 
     def wrote(self, message: str) -> None:
         """Say in the report what was changed outside the run."""

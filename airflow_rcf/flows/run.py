@@ -28,6 +28,7 @@ class Run:
     max_errors: int | None
     environment: Environment
     start: Start
+    ignored_portfolio_codes: Sequence[str] = ()
 
     @property
     def store(self) -> Store:

@@ -51,6 +51,8 @@ class Report(msgspec.Struct, kw_only=True, rename="camel"):
     errors: list[str]
     files: list[SourceFile]
     steps: list[StepReport]
+    attention: list[str] = []
+    """What a person must act on. It is empty on an ordinary day."""
     is_dry: bool = False
     changes: list[str] = []
     """What a dry run would have changed."""
@@ -83,6 +85,7 @@ def _write_report(run: Run, stop: str | None) -> Report:
     report = Report(
         status="Errored" if errors else "Completed",
         message=" ".join([*errors[:_ERRORS_SPELT_OUT], *more, _summary(counts, is_dry)]),
+        attention=[sentence for receipt in receipts.values() for sentence in receipt.attention],
         is_dry=is_dry,
         changes=describe_changes(run, receipts),
         counts=counts,

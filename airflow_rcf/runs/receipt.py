@@ -43,6 +43,8 @@ class Receipt(Struct):
     notes: list[str] = []
     errors: list[str] = []
     """Faults that let the run go on, and make it end `Errored`."""
+    attention: list[str] = []
+    """What a person must act on, although the run may complete."""
     written: list[str] = []
     """What it changed, in words."""
     seconds: float = 0

@@ -21,6 +21,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     """Read and look up, write nothing, and report what would change."""
     replay: str | None = None
     """The text of an earlier run's file of failed records, as mended."""
+    earlier_replays: list[str] = []
+    """The same of each earlier replay of that run, oldest first."""
     overrides: dict[str, Any] = {}
     """Values for this run alone, under keys such as `Ingest-1:batchSize`."""
 

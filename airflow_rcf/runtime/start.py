@@ -63,4 +63,7 @@ def _refuse_stale_replay(run: Run, mended: RunFolder) -> None:
 
 def _run(dataflow: Dataflow, folder: RunFolder, start: Start, local: Path | None) -> Run:
     apply_overrides(dataflow.steps, start.options.overrides)
-    return Run(folder, dataflow.id, dataflow.steps, dataflow.details.max_errors, dataflow.environment(local), start)
+    details, environment = dataflow.details, dataflow.environment(local)
+    return Run(
+        folder, dataflow.id, dataflow.steps, details.max_errors, environment, start, details.ignore_portfolio_codes
+    )
