@@ -1,22 +1,21 @@
 """Works out a parsed condition or formula over a batch of records."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from operator import or_
 
 import polars as pl
 
 from airflow_rcf.expressions import periods
 from airflow_rcf.expressions.arithmetic import calculate
 from airflow_rcf.expressions.comparisons import Truth, equals, has_affix, is_any_of, is_true, orders
-from airflow_rcf.expressions.errors import Errors, complain, errors_where, first_of, repeat
+from airflow_rcf.expressions.errors import Errors, complain, first_of, repeat
 from airflow_rcf.expressions.fields import Fields
 from airflow_rcf.expressions.maps import Lookup, positions
 from airflow_rcf.expressions.numbers import NUMBER, TOO_LARGE, plain_number
 from airflow_rcf.expressions.syntax import LITERALS, TESTS, Node
 from airflow_rcf.expressions.values import Value, choose, first_filled, join
-from airflow_rcf.settings.names import FieldOrConstant, fold
+from airflow_rcf.settings.names import fold
 
 _TEXT_FUNCTIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "toupper": lambda text: text.str.to_uppercase(),
@@ -25,20 +24,12 @@ _TEXT_FUNCTIONS: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
-class _Doubted(Fields):
-    def __getitem__(self, name: str | FieldOrConstant) -> Value:
-        value = super().__getitem__(name)
-        return value.failing(value.doubts)
-
-
 @dataclass
 class Evaluator:
     fields: Fields
     maps: Mapping[str, Lookup] = field(default_factory=dict)
     """By folded name."""
     warn: Callable[[Errors], None] = lambda messages: None
-    is_strict: bool = False
-    """Whether it is an error to ask if an empty value is above or below another."""
     _in_use: pl.Series | None = None
     """The rows that took the branch being worked out. Only they are warned."""
 
@@ -48,8 +39,6 @@ class Evaluator:
             return Truth(self.fields.flags(True))
         left, *rest = node.children or (node,)
         match node.kind:
-            case "or" | "and" if self.is_strict:
-                return _decided_by_either(self.test(left), node.kind, self.test(rest[0]))
             case "or":
                 return self.test(left).or_else(self.test(rest[0]))
             case "and":
@@ -72,8 +61,7 @@ class Evaluator:
                 equal = self._is_among(rest[0], [left]) if left.kind in LITERALS else self._is_among(left, rest)
                 return equal if node.text == "eq" else equal.negated()
             case "compare":
-                a, b = (one.required() if self.is_strict else one for one in map(self.value, node.children))
-                return orders(a, node.text, b)
+                return orders(self.value(left), node.text, self.value(rest[0]))
         return is_true(self.value(node))
 
     def value(self, node: Node) -> Value:
@@ -105,19 +93,6 @@ class Evaluator:
 
     def within(self, rows: pl.Series) -> "Evaluator":
         return replace(self, _in_use=rows if self._in_use is None else self._in_use & rows)
-
-    def strictly(self) -> "Evaluator":
-        """An evaluator of a copy of the fields, as they are now."""
-        return Evaluator(_Doubted(self.fields.frame), self.maps, is_strict=True)
-
-    def lacking(self, names: Iterable[str]) -> pl.Series:
-        """The rows in which any of these fields is empty."""
-        return reduce(or_, (self.fields[name].is_empty for name in names), self.fields.flags(False))
-
-    def doubts(self, condition: Node | None, holds: pl.Series, needed: Iterable[str]) -> Errors:
-        """Where a `needed` field is empty, and a condition holds only because an empty value has no order."""
-        holds &= self.lacking(needed)
-        return errors_where(self.strictly().test(condition).errors, holds) if holds.any() else None
 
     def _is_among(self, subject: Node, items: list[Node]) -> Truth:
         value = self.value(subject)
@@ -182,11 +157,3 @@ class Evaluator:
             text = pl.lit(value.text).str.replace_all(old.text, pl.lit(swapped.text).fill_null(""), literal=True)
             value = value.with_text(pl.select(text).to_series()).failing(swapped.errors)
         return value
-
-
-def _decided_by_either(left: Truth, kind: str, right: Truth) -> Truth:
-    """Either side of `and` or `or` may decide it, whatever the other lacks."""
-    if kind == "and":
-        return _decided_by_either(left.negated(), "or", right.negated()).negated()
-    holds = left.holds | right.holds
-    return Truth(holds, errors_where(first_of(left.errors, right.errors), ~holds))

@@ -1,4 +1,4 @@
-"""A batch of records as named values. Errors, parsed numbers and doubts ride in hidden columns beside their field."""
+"""A batch of records as named values. Errors and parsed numbers ride in hidden columns beside their field."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
@@ -14,7 +14,7 @@ from airflow_rcf.settings.names import FieldOrConstant, fold
 
 HIDDEN = "rcf:"
 DECIMAL_STYLE = "rcf:spelling"
-ERROR, PARSED_NUMBER, DOUBT = _BESIDE = "rcf:error:", "rcf:number:", "rcf:doubt:"
+ERROR, PARSED_NUMBER = _BESIDE = "rcf:error:", "rcf:number:"
 
 
 def column(name: str) -> pl.Expr:
@@ -73,11 +73,9 @@ class Fields:
             return self[name.text] if name.is_field else self.constant(name.text)
         if name not in self._values:
             found = self.find(name)
-            data, errors, parsed_number, doubts = (
-                self._column(prefix + found) if found else None for prefix in ("", *_BESIDE)
-            )
+            data, errors, parsed_number = (self._column(prefix + found) if found else None for prefix in ("", *_BESIDE))
             data = repeat(None, len(self), pl.String) if data is None else data
-            self._values[name] = Value(data, errors, parsed_number, self._column(DECIMAL_STYLE), name, doubts)
+            self._values[name] = Value(data, errors, parsed_number, self._column(DECIMAL_STYLE), name)
         return self._values[name]
 
     def __setitem__(self, name: str, value: Value) -> None:
@@ -86,12 +84,7 @@ class Fields:
         if old is not None:
             frame = frame.drop(cs.by_name([prefix + old for prefix in _BESIDE], require_all=False)).rename({old: name})
             self._values = {key: kept for key, kept in self._values.items() if fold(key) != fold(name)}
-        columns = {
-            name: value.data,
-            ERROR + name: value.errors,
-            PARSED_NUMBER + name: value.parsed_number,
-            DOUBT + name: value.doubts,
-        }
+        columns = {name: value.data, ERROR + name: value.errors, PARSED_NUMBER + name: value.parsed_number}
         self._frame = frame.with_columns(data.alias(key) for key, data in columns.items() if data is not None)
 
     def drop(self, names: Iterable[str]) -> None:

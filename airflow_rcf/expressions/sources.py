@@ -88,7 +88,7 @@ class ValueSource(Settings):
 
     def evaluate(self, evaluator: Evaluator, sources: Collection[str]) -> Value:
         fields = evaluator.fields
-        value = base = self._base(evaluator, sources)
+        value = self._base(evaluator, sources)
         if self.value_map_name:
             value = evaluator.maps[fold(self.value_map_name)].apply(value)
         if self.multiplier_value_source_name:
@@ -102,8 +102,7 @@ class ValueSource(Settings):
                 used = f' {self.name} takes its default, "{self.default_value}".'
                 evaluator.warn(complain(value.errors.is_not_null(), value.errors, used))
             value = choose([(value.is_empty, fields.constant(self.default_value))], value)
-        is_doubtable = evaluator.is_strict and (self.logical_expressions or self.expression)
-        return value.failing(base.errors) if is_doubtable else value  # a default settles no doubt
+        return value
 
     def _base(self, evaluator: Evaluator, sources: Collection[str]) -> Value:
         match self._bases:

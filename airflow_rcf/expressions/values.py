@@ -19,8 +19,6 @@ class Value:
     """Numbers for those texts that did not come from a file, and so do not follow its decimal separator."""
     decimal_style: pl.Series | None = None
     name: str = "The value"
-    doubts: Errors = None
-    """Where it rests on an empty value being neither above nor below another. Only filters mind that."""
 
     @classmethod
     def constant(cls, text: str | None, count: int) -> "Value":

@@ -1,6 +1,6 @@
 """Leaves records out on purpose."""
 
-from airflow_rcf.expressions.errors import complain, first_of
+from airflow_rcf.expressions.errors import complain
 from airflow_rcf.expressions.syntax import Condition, Node
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.rows import RowProcessor
@@ -21,11 +21,7 @@ class SkipRule(Settings):
 
 
 class Filter(Evaluating, RowProcessor):
-    """Skips records. They reach no sink, and hold no portfolio back.
-
-    On the way to a Set, a record with no quantity fails instead, if it would be skipped only because an empty value is
-    neither above nor below another.
-    """
+    """Skips records. They reach no sink, but a Set that would zero the holding of one is held back."""
 
     keep_when: Condition | None = setting("A record that does not meet this is skipped.", None)
     rules: list[SkipRule] = setting("Tried in order, after `keepWhen`.", [])
@@ -36,16 +32,11 @@ class Filter(Evaluating, RowProcessor):
             self.require(validation, 'or "keepWhen"', "rules")
 
     def apply(self, records: Records, ctx: StepContext) -> Records:
-        evaluator, doubts = self.evaluator(records, ctx), []
+        evaluator = self.evaluator(records, ctx)
         unkept = [SkipRule.model_construct(when=Node("not", "", (self.keep_when,)))] if self.keep_when else []
         for rule in (*unkept, *self.rules):
             tried = evaluator.test(rule.among)
             truth = tried.and_also(evaluator.within(tried.holds).test(rule.when))
             records.fail(truth.errors)
-            doubt = evaluator.doubts(rule.when, truth.holds, ctx.downstream.quantities)
-            doubts.append(doubt)
-            skipped = truth.holds if doubt is None else truth.holds & doubt.is_null()
-            records.filter_out(skipped, complain(skipped, rule.message) if rule.message else None)
-        # Last, since a later rule may have a sound reason to skip the record.
-        records.fail(first_of(*doubts))
+            records.filter_out(truth.holds, complain(truth.holds, rule.message) if rule.message else None)
         return records

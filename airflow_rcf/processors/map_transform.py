@@ -1,8 +1,7 @@
 """Renames, tags, expands and derives."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, reduce
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
@@ -16,7 +15,7 @@ from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import RowProcessor
 from airflow_rcf.processors.shared.conditions import Evaluating
-from airflow_rcf.records.batch import FILTERED_FIELD, FILTERED_TYPES, Records
+from airflow_rcf.records.batch import FILTERED_FIELD, Records
 from airflow_rcf.records.columns import ANY_TYPE, LABEL, TYPE
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
@@ -131,12 +130,12 @@ class MapTransform(Evaluating, RowProcessor):
             records[name] = value
         evaluator = self.evaluator(records, ctx)
         if self.record_type_mappings:
-            self._tag(records, evaluator, ctx)
+            self._tag(records, evaluator)
         if self.record_expansions:
             self._expand(records, evaluator)
         needs = ctx.needed_ports.get("default", frozenset())
         own = {fold(FILTERED_FIELD), fold(self.row_identifier_field or "")}
-        self._derive(evaluator, None if needs is None else needs | own, ctx.downstream.quantities)
+        self._sources.evaluate(evaluator, None if needs is None else needs | own)
         if self.row_identifier_field:
             labels = records[self.row_identifier_field].trimmed.zip_with(~records.is_unreadable, records.frame[LABEL])
             records.frame = records.frame.with_columns(labels.alias(LABEL))
@@ -145,31 +144,13 @@ class MapTransform(Evaluating, RowProcessor):
             self._keep_places(records, old_order)
         return records
 
-    def _tag(self, records: Records, evaluator: Evaluator, ctx: StepContext) -> None:
-        conditions = [one.condition for one in self.record_type_mappings]
-        matches, errors = _first_matches(evaluator, conditions)
-        quantities = ctx.downstream.before(self._sources.fields_behind).quantities
-        for at, (one, rows) in enumerate(zip(self.record_type_mappings, matches, strict=True)):
-            why = one.condition or _none_of(conditions[:at])
-            doubts = evaluator.doubts(why, rows, quantities) if fold(one.record_type) in FILTERED_TYPES else None
-            if doubts is not None:
-                errors, rows = first_of(errors, doubts), rows & doubts.is_null()
+    def _tag(self, records: Records, evaluator: Evaluator) -> None:
+        matches, errors = _first_matches(evaluator, [one.condition for one in self.record_type_mappings])
+        for one, rows in zip(self.record_type_mappings, matches, strict=True):
             records.tag(one.record_type, rows)
         if errors is not None:
             records.fail(errors)
             records.mark(TYPE, errors.is_not_null(), ANY_TYPE)
-
-    def _derive(self, evaluator: Evaluator, needed: Collection[str] | None, quantities: Sequence[str]) -> None:
-        """A record with no quantity for a Set gets doubts, so that no flag made here can filter it out as small."""
-        fields, strict = evaluator.fields, evaluator.strictly()
-        self._sources.evaluate(evaluator, needed)
-        is_lacking = evaluator.lacking(quantities)
-        if not is_lacking.any():
-            return
-        self._sources.evaluate(strict, needed)
-        for name in (one.name for one in self.value_sources if fold(one.name) not in map(fold, quantities)):
-            if name in fields.frame and (doubts := errors_where(strict.fields[name].errors, is_lacking)) is not None:
-                fields[name] = replace(fields[name], doubts=doubts)
 
     def _expand(self, records: Records, evaluator: Evaluator) -> None:
         matches, errors = _first_matches(evaluator, [one.when for one in self.record_expansions])
@@ -189,11 +170,6 @@ class MapTransform(Evaluating, RowProcessor):
         placed = dict.fromkeys(filter(None, (records.find(new_names.get(fold(name), name)) for name in old_order)))
         first = pl.selectors.by_name(*placed)
         records.frame = records.frame.select(first, ~first)
-
-
-def _none_of(conditions: list[Node | None]) -> Node | None:
-    denials = [Node("not", "", (condition,)) for condition in conditions if condition]
-    return reduce(lambda left, right: Node("and", "", (left, right)), denials) if denials else None
 
 
 def _first_matches(evaluator: Evaluator, conditions: list[Node | None]) -> tuple[list[pl.Series], Errors]:

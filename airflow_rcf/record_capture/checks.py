@@ -75,12 +75,8 @@ class Check(Section):
         message = self.message or f"Skipped by {self.name or 'a check'}."
         for at, verdict in enumerate(self.logical_expressions):
             if verdict.result in _SKIPS:
-                above = self.logical_expressions[:at]
-                # The Filter fails a row whose only reason is an empty value, so a catch-all must give its reason.
-                unpassed = both(*(negated(one.holds) for one in above if one.result == "Pass"))
-                reached = both(*(negated(one.holds) for one in above))
-                why = verdict.holds if verdict.condition else unpassed
-                yield reached, why, message if verdict.result == "SkipWithMessage" else None
+                reached = both(*(negated(one.holds) for one in self.logical_expressions[:at]))
+                yield reached, verdict.holds, message if verdict.result == "SkipWithMessage" else None
 
 
 def negated(test: Test) -> Test:
@@ -116,7 +112,7 @@ def skipping_rules(checks: Sequence[Check], passed: Sequence[Check] = ()) -> lis
     rules = []
     for at, check in enumerate(checks):
         for reached, why, message in check.skips():
-            among = both(*(earlier.spares for earlier in (*passed, *checks[:at])), reached == why or reached)
+            among = both(*(earlier.spares for earlier in (*passed, *checks[:at])), reached)
             if among is not False and why is not False:
                 rules.append({"among": None if among is True else among, "when": _spelt(why), "message": message})
     return rules

@@ -1,8 +1,9 @@
-"""A Set zeroes what is filtered out, so no way of filtering may take an empty quantity for a small one."""
+"""A Set does not zero a holding whose row was filtered out, unless that row states a zero."""
 
 import pytest
 from harness import (
     APPLE,
+    BEFORE,
     BP,
     csv,
     find_instruments,
@@ -18,25 +19,24 @@ from harness import (
 BOOKING = (find_portfolios(), find_instruments(), load_holdings())
 
 
+def assert_growth_is_held_back(workspace, *steps):
+    """The book has GROWTH's BP, whose row now has no quantity."""
+    rows = positions(("GROWTH", APPLE, 10), ("GROWTH", BP, ""), ("INCOME", APPLE, 30), ("INCOME", BP, 0))
+    run = workspace.run(pipeline(read(), *steps, *BOOKING), rows)
+    assert (run.status, run.failures, "Fund/GROWTH" in run.messages) == ("Errored", {}, True)
+    assert workspace.holdings == BEFORE | {("INCOME", APPLE): 30}
+
+
+@pytest.mark.usefixtures("yesterdays_holdings")
 @pytest.mark.parametrize(
-    ("config", "outcome"),
-    [
-        ({"keepWhen": "A gt 0"}, "failed"),
-        ({"keepWhen": "A exists and A gt 0"}, "skipped"),
-        ({"keepWhen": "A gt 0 and B eq 2"}, "skipped"),
-        ({"rules": [{"when": "not A gt 0"}]}, "failed"),
-        ({"rules": [{"when": "not A gt 0"}, {"when": "B eq 1"}]}, "skipped"),
-    ],
+    "config",
+    [{"keepWhen": "Qty gt 0"}, {"keepWhen": "Qty exists and Qty gt 0"}, {"rules": [{"when": "not Qty gt 0"}]}],
 )
-def test_a_filter_does_not_take_an_empty_quantity_for_a_small_one(workspace, config, outcome):
-    rows = csv("Account,Isin,A,B", ("GROWTH", APPLE, "", 1))
-    run = workspace.run(
-        pipeline(read(), processor("Filter", **config), *BOOKING[:2], load_holdings(unitsSource="A")), rows
-    )
-    assert run.counts == {outcome: 1}
+def test_a_filter_does_not_zero_a_holding_for_want_of_a_quantity(workspace, config):
+    assert_growth_is_held_back(workspace, processor("Filter", **config))
 
 
-def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(workspace):
+def test_a_filter_that_zeroes_nothing_only_skips(workspace):
     rows = csv("Account,Isin,Qty,Note", ("GROWTH", APPLE, 1, 1), ("GROWTH", BP, 2, ""))
     run = workspace.run(pipeline(read(), processor("Filter", keepWhen="Note gt 0"), *BOOKING), rows)
     assert (run.status, run.counts) == ("Completed", {"loaded": 1, "skipped": 1})
@@ -44,6 +44,7 @@ def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(workspace):
     assert run.counts == {"skipped": 1}
 
 
+@pytest.mark.usefixtures("yesterdays_holdings")
 @pytest.mark.parametrize(
     "types",
     [
@@ -51,10 +52,8 @@ def test_a_filter_on_an_optional_field_or_before_no_set_only_skips(workspace):
         [{"recordType": "Long", "condition": "Qty gt 0"}, {"recordType": "Filtered"}],
     ],
 )
-def test_a_row_is_not_typed_as_filtered_only_for_want_of_a_quantity(workspace, types):
-    rows = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, ""), ("INCOME", APPLE, 2), ("INCOME", BP, 0))
-    run = workspace.run(pipeline(read(), processor("MapTransform", recordTypeMappings=types), *BOOKING), rows)
-    assert (run.failures, workspace.holdings) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
+def test_a_record_type_does_not_zero_a_holding_for_want_of_a_quantity(workspace, types):
+    assert_growth_is_held_back(workspace, processor("MapTransform", recordTypeMappings=types))
 
 
 def derive(*sources):
@@ -70,6 +69,7 @@ RENAME = {"source": "IsOpen", "target": "Open"}
 CLOSED_IS_FILTERED = [{"recordType": "Filtered", "condition": "IsOpen eq 'N'"}]
 
 
+@pytest.mark.usefixtures("yesterdays_holdings")
 @pytest.mark.parametrize(
     "steps",
     [
@@ -82,29 +82,12 @@ CLOSED_IS_FILTERED = [{"recordType": "Filtered", "condition": "IsOpen eq 'N'"}]
         [derive(IS_OPEN), processor("MapTransform", recordTypeMappings=CLOSED_IS_FILTERED)],
     ],
 )
-def test_a_flag_does_not_filter_a_row_out_only_for_want_of_a_quantity(workspace, steps):
-    rows = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, ""), ("INCOME", APPLE, 2), ("INCOME", BP, 0))
-    run = workspace.run(pipeline(read(), *steps, *BOOKING), rows)
-    assert (run.failures, workspace.holdings) == ({3: "Qty is empty."}, {("INCOME", APPLE): 2})
+def test_a_flag_does_not_zero_a_holding_for_want_of_a_quantity(workspace, steps):
+    assert_growth_is_held_back(workspace, *steps)
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [derive({"name": "_Filtered", "expression": "not (Qty gt 0 and Qty exists)"})],
-        [derive(flag("_Filtered", (f"Isin eq '{BP}'", "true"), ("Qty gt 0", "false"), ("", "true")))],
-        [derive(IS_OPEN, {"name": "_Filtered", "expression": f"Isin eq '{BP}'"})],
-        [derive(IS_OPEN), processor("Filter", keepWhen="IsOpen eq 'Y' and Qty exists")],
-        [derive(IS_OPEN), processor("Filter", rules=[{"when": "IsOpen eq 'N'"}, {"when": f"Isin eq '{BP}'"}])],
-        [derive({"name": "_Filtered", "expression": "Qty lt 0"}), processor("Filter", keepWhen="Qty exists")],
-        [derive(IS_OPEN), derive({"name": "Qty", "expression": "Qty"}), processor("Filter", keepWhen="Qty exists")],
-        [
-            derive(flag("Qty", ("Qty gt 0", "Given")), {"name": "Given", "value": "1"}),
-            processor("Filter", keepWhen="Qty exists"),
-        ],
-    ],
-)
-def test_a_flag_with_a_sound_reason_filters_out_a_row_with_no_quantity(workspace, steps):
+def test_a_row_with_no_quantity_is_filtered_out_quietly_if_the_book_has_no_such_holding(workspace):
+    steps = derive(IS_OPEN), processor("Filter", keepWhen="IsOpen eq 'Y'")
     run = workspace.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
     assert (run.status, run.counts) == ("Completed", {"loaded": 1, "skipped": 1})
 
@@ -122,6 +105,7 @@ def unchanged(frame):
     return frame
 
 
+@pytest.mark.usefixtures("yesterdays_holdings")
 @pytest.mark.parametrize(
     "between",
     [
@@ -132,6 +116,4 @@ def unchanged(frame):
     ],
 )
 def test_the_steps_between_a_flag_and_its_filter_change_nothing(workspace, between):
-    steps = derive(IS_OPEN), between, processor("Filter", keepWhen="IsOpen eq 'Y'")
-    run = workspace.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, 1), ("GROWTH", BP, "")))
-    assert (run.failures, workspace.holdings) == ({3: "Qty is empty."}, {})
+    assert_growth_is_held_back(workspace, derive(IS_OPEN), between, processor("Filter", keepWhen="IsOpen eq 'Y'"))

@@ -8,12 +8,13 @@ import duckdb
 import polars as pl
 import pytest
 from books.test_faults import EVERYTHING, FILE
-from harness import APPLE, BP, Workspace
+from harness import APPLE, BP, Workspace, positions, processor, tolerant_holdings
 from upgrades.make import HERE, deliver, tables_of
 
 from airflow_rcf.books.local import database
 from airflow_rcf.cli import main
 from airflow_rcf.flows.executor.steps import execute_step
+from airflow_rcf.processors.map_transform import MapTransform
 from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.reporting.report import read_report, write_report
 from airflow_rcf.runs.folder import RunFolder
@@ -113,3 +114,18 @@ def test_a_store_does_not_name_the_folder_that_it_was_made_in(old_store):
         assert "rcf-fixture" not in str(
             pl.read_parquet(path).rows() if path.suffix == ".parquet" else path.read_bytes()
         )
+
+
+def test_a_run_whose_flows_have_a_hidden_column_that_is_no_longer_used_is_finished(workspace, monkeypatch):
+    """Format 1 could store `rcf:doubt:` beside a field."""
+    workspace.put({"in.csv": positions(("GROWTH", APPLE, 7), ("INCOME", BP, 8))})
+    run, apply = workspace.start(tolerant_holdings(processor("MapTransform"))), MapTransform.apply
+
+    def as_it_was(step, records, ctx):
+        records.frame = records.frame.with_columns(pl.lit("Qty is empty.").alias("rcf:doubt:Qty"))
+        return apply(step, records, ctx)
+
+    monkeypatch.setattr(MapTransform, "apply", as_it_was)
+    for step in run.steps:
+        execute_step(run, step)
+    assert (write_report(run).status, workspace.holdings) == ("Completed", HELD)
