@@ -2,27 +2,27 @@
 
 import pkgutil
 from collections.abc import Callable
-from contextlib import suppress
 from inspect import signature
 from typing import Any
 
 import polars as pl
 
-from airflow_rcf.expressions.errors import complain, first_of
+from airflow_rcf.expressions.errors import complain
 from airflow_rcf.expressions.fields import stack
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.records.batch import Records
+from airflow_rcf.records.columns import FILTERED
 from airflow_rcf.records.dataframes import ERROR_FIELD, from_user, to_user
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
-from airflow_rcf.settings.names import FieldName, fold
+from airflow_rcf.settings.names import FieldName
 
 RECORD_FIELD = "_Record"
-_Answer = tuple[pl.Series, dict[str, Value]]
-"""The position of the record that each returned row was made from, and those rows' fields."""
+_FEWEST_IN_A_BATCH = 1_000
+"""A smaller batch may happen to have none of the values that the function changes."""
 
 
 class Python(RowProcessor):
@@ -30,7 +30,7 @@ class Python(RowProcessor):
 
     The frame is pandas, unless the first parameter is annotated as a Polars one. Its column `_Record` must come back:
     a row that does not is skipped, and one that comes back twice becomes two legs. Text in `_Error` fails a record.
-    On the way to a portfolio it is called again with the failed and skipped rows too, only to learn whose they are.
+    It is given no record that has failed. To tell whose one is, leave its account out of `fields`, or unchanged.
     """
 
     function: str = setting("`package.module:name`.", tokens="none", pattern=r"^[\w.]+:[\w.]+$")
@@ -52,36 +52,16 @@ class Python(RowProcessor):
         given = records.frame.select(pl.int_range(pl.len()).alias(RECORD_FIELD))
         given = given.with_columns(records[name].data.alias(name) for name in names)
         rows, result = self._ask(given.filter(records.live))
-        left_out, told = self._ask_about_left_out(records, given, names, (rows, result), ctx)
-        made, traced = self._made(records, rows, result, names), self._made(records, left_out, told, names)
-        rest = records.where(~_among(records, pl.concat([rows, left_out])))
-        rest.filter_out(rest.live)
-        self._forget(rest, [*names, *result, *told], made, ctx)
-        return Records(stack([part.frame for part in (made, traced, rest) if len(part)]), records.ledger)
+        made = self._made(records, rows, result, names)
+        rest = records.where(records.flags(True).scatter(rows, False))
+        if len(rest):
+            rest.filter_out(rest.live)
+            self._forget(rest, [*names, *result], self._unchanged(given, rows, result))
+            rest.drop([name for name in rest.names if len(made) and not made.find(name)])
+        return Records(stack([part.frame for part in (made, rest) if len(part)]), records.ledger)
 
-    def _ask_about_left_out(
-        self, records: Records, given: pl.DataFrame, names: list[str], live: _Answer, ctx: StepContext
-    ) -> _Answer:
-        """What the function makes of the rows that are not live, so that each holds back only its own portfolio.
-
-        The live rows go too, since a row's account may come from the row above it. If that changes theirs, no answer
-        is trusted.
-        """
-        errors = first_of(*(records[name].errors for name in names))
-        is_readable = ~records.is_unreadable if errors is None else ~records.is_unreadable & errors.is_null()
-        is_left_out = is_readable & ~records.live
-        accounts = {fold(name) for name in ctx.downstream.portfolio_fields}
-        if accounts and is_left_out.any():
-            with suppress(Exception):  # it need not cope with a row that failed
-                answer = self._ask(given.filter(is_readable))
-                rows, result = answer
-                if _accounts(answer, accounts, records.live).equals(_accounts(live, accounts, records.live)):
-                    is_told = is_left_out.gather(rows) & rows.is_unique()
-                    result.pop(ERROR_FIELD, None)
-                    return rows.filter(is_told), {name: Value(one.data.filter(is_told)) for name, one in result.items()}
-        return self._ask(given.clear())
-
-    def _ask(self, given: pl.DataFrame) -> _Answer:
+    def _ask(self, given: pl.DataFrame) -> tuple[pl.Series, dict[str, Value]]:
+        """The position of the record that each returned row was made from, and those rows' fields."""
         result = self._call(given) if given.height else {RECORD_FIELD: Value(pl.Series(dtype=pl.String))}
         rows = result.pop(RECORD_FIELD).text.cast(pl.Int64, strict=False) if RECORD_FIELD in result else None
         if rows is None or rows.has_nulls() or not rows.is_in(given[RECORD_FIELD].implode()).all():
@@ -118,22 +98,19 @@ class Python(RowProcessor):
         made.fail(errors.trimmed.replace("false", None) if errors else None)
         return made
 
-    def _forget(self, rest: Records, names: list[str], made: Records, ctx: StepContext) -> None:
-        """Put an error in these fields of records that the function did not return, unless a resolver filled them."""
-        if not len(rest):
-            return
-        unknown = complain(rest.flags(True), f"{self.function} did not give this record a value.")
+    def _unchanged(self, given: pl.DataFrame, rows: pl.Series, result: dict[str, Value]) -> set[str]:
+        """The fields that the function is seen to leave alone."""
+        if len(rows) < (_FEWEST_IN_A_BATCH if self.per_batch else 1):
+            return set()
+        return {name for name in result if name in given and Value(given[name][rows]).text.equals(result[name].text)}
+
+    def _forget(self, rest: Records, names: list[str], unchanged: set[str]) -> None:
+        """Put an error in these fields of the records that were not returned. A filtered one keeps those that it has.
+
+        A rejected record holds back the portfolio that it names, so it may name only one that is known to be right.
+        """
         for name in dict.fromkeys(names):
-            if name not in ctx.upstream.resolved_fields:
-                rest[name] = rest[name].failing(unknown)
-        rest.drop([name for name in rest.names if len(made) and not made.find(name)])
-
-
-def _accounts(answer: _Answer, folded: set[str], among: pl.Series) -> pl.DataFrame:
-    rows, result = answer
-    texts = {name: value.text for name, value in result.items() if fold(name) in folded}
-    return pl.DataFrame({RECORD_FIELD: rows, **texts}).filter(among.gather(rows))
-
-
-def _among(records: Records, rows: pl.Series) -> pl.Series:
-    return records.flags(False).scatter(rows, True)
+            if name not in unchanged:
+                is_unknown = ~rest.frame[FILTERED] if rest.find(name) else rest.flags(True)
+                why = complain(is_unknown, f"{self.function} did not give this record a value.")
+                rest[name] = rest[name].failing(why)

@@ -60,26 +60,46 @@ def with_whole_numbers(frame):
     return frame.assign(Qty=frame["Qty"].map(int))
 
 
+def with_a_note(frame):
+    CALLS.append(len(frame))
+    return frame.assign(Note="seen")
+
+
+CALLS = []
+
+
 @pytest.mark.parametrize(
-    ("function", "account", "status", "loaded"),
+    ("function", "config", "accounts", "loaded"),
     [
-        ("with_accounts", "OTHER", "Completed", {"GROWTH", "INCOME"}),
-        ("with_accounts", "OLD", "Errored", {"INCOME"}),
-        ("with_accounts", "", "Errored", {"GROWTH"}),
-        ("with_whole_numbers", "OTHER", "Errored", set()),
+        ("with_whole_numbers", {}, ("GROWTH", "GROWTH"), {"INCOME"}),
+        ("with_whole_numbers", {}, ("GROWTH", "OTHER"), {"GROWTH", "INCOME"}),
+        ("with_whole_numbers", {"perBatch": True}, ("GROWTH", "GROWTH"), set()),
+        ("with_whole_numbers", {"perBatch": True, "fields": ["Qty"]}, ("GROWTH", "GROWTH"), {"INCOME"}),
+        ("with_accounts", {}, ("OLD", "OLD"), set()),
+        ("with_accounts", {}, ("GROWTH", ""), set()),
     ],
 )
-def test_a_python_step_tells_whose_a_rejected_row_is_if_it_can(workspace, function, account, status, loaded):
+def test_a_rejected_row_keeps_only_the_fields_that_a_python_step_leaves_alone(
+    workspace, function, config, accounts, loaded
+):
     check = processor("DQCheck", rules=[{"check": "Required", "field": "Qty"}])
-    definition = pipeline(read(), check, processor("Python", function=f"{__name__}:{function}"), *BOOKING)
-    run = workspace.run(definition, positions(("GROWTH", APPLE, 1), ("INCOME", APPLE, 2), (account, BP, "")))
-    assert (run.status, {code for code, _ in workspace.holdings}) == (status, loaded)
+    definition = pipeline(read(), check, processor("Python", function=f"{__name__}:{function}", **config), *BOOKING)
+    workspace.run(definition, positions((accounts[0], APPLE, 1), ("INCOME", APPLE, 2), (accounts[1], BP, "")))
+    assert {code for code, _ in workspace.holdings} == loaded
+
+
+def test_a_python_step_is_called_once_with_only_the_live_rows(workspace):
+    CALLS.clear()
+    steps = processor("Filter", keepWhen="Qty neq 0"), processor("Python", function=f"{__name__}:with_a_note")
+    rows = positions(("GROWTH", APPLE, 0), ("GROWTH", BP, "x"), ("INCOME", APPLE, 2))
+    workspace.run(pipeline(read(), *steps, *BOOKING), rows)
+    assert CALLS == [1]
 
 
 def test_a_portfolio_of_filtered_zeroes_is_emptied_behind_a_python_step(workspace):
-    steps = [processor("Filter", keepWhen="Qty neq 0"), processor("Python", function=f"{__name__}:with_accounts")]
+    steps = [processor("Filter", keepWhen="Qty neq 0"), processor("Python", function=f"{__name__}:with_whole_numbers")]
     for units in (1, 0):
-        workspace.run(pipeline(read(), *steps, *BOOKING), positions(("OLD", APPLE, units), ("INCOME", APPLE, 2)))
+        workspace.run(pipeline(read(), *steps, *BOOKING), positions(("GROWTH", APPLE, units), ("INCOME", APPLE, 2)))
     assert workspace.holdings == {("INCOME", APPLE): 2}
 
 
