@@ -14,8 +14,6 @@ Names = tuple[str, ...]
 class Downstream:
     """What will be made of a step's records, in terms of the fields that they have as they leave it."""
 
-    portfolio_fields: Names = ()
-    """Fields that say whose a record is. There are none if it goes on to no portfolio."""
     amounts: tuple[Names, ...] = ()
     """For each quantity or sum of money that is booked, the fields that it is made from."""
     must_agree: Names = ()
@@ -26,18 +24,17 @@ class Downstream:
     """A record that meets one of these is a cancel. It needs no instrument, and cannot be added to a trade."""
     keeps_files_apart: bool = False
     """Whether a resent file must still be told from its original."""
-    quantities: Names = ()
-    """Fields that give a holding's units to a Set, which zeroes the holding if its record is filtered out."""
+    needs_left_out: bool = False
+    """Whether a sink must see even the records that are not meant for it, as a Set must before it zeroes a holding."""
 
     def __or__(self, other: "Downstream") -> "Downstream":
         return Downstream(
-            portfolio_fields=_distinct(self.portfolio_fields + other.portfolio_fields),
             amounts=_distinct(filter(None, self.amounts + other.amounts)),
             must_agree=_distinct(self.must_agree + other.must_agree),
             required=_distinct(self.required + other.required),
             cancels=_distinct(self.cancels + other.cancels),
             keeps_files_apart=self.keeps_files_apart or other.keeps_files_apart,
-            quantities=_distinct(self.quantities + other.quantities),
+            needs_left_out=self.needs_left_out or other.needs_left_out,
         )
 
     def before(self, made_from: Callable[[str], list[str]]) -> "Downstream":
@@ -53,13 +50,12 @@ class Downstream:
             else:  # it cannot be tested further up, so rows must agree in all that it reads
                 same += test.fields_read()
         return Downstream(
-            portfolio_fields=behind(self.portfolio_fields),
             amounts=_distinct(filter(None, map(behind, self.amounts))),
             must_agree=behind(same),
             required=_distinct(sources[0] for sources in map(made_from, self.required) if len(sources) == 1),
             cancels=tuple(cancels),
             keeps_files_apart=self.keeps_files_apart,
-            quantities=behind(self.quantities),
+            needs_left_out=self.needs_left_out,
         )
 
 

@@ -35,6 +35,11 @@ class StepInput:
         """The records' fields, including those that were not stored because nothing reads them."""
         return merged_names(*(flow.names for flow in self._flows))
 
+    @cached_property
+    def needs_left_out(self) -> bool:
+        """Whether this step, or a later one, needs to see the records that are not meant for it."""
+        return self._step.downstream.needs_left_out or self._processor.tell_upstream().needs_left_out
+
     def loaders(self) -> Iterator[Loader]:
         """A function to read each batch, whatever its record types."""
         sort_key = self._processor.field_use().sorts_by or self._step.sort_key
@@ -47,13 +52,17 @@ class StepInput:
             matches, is_unknown = records.has_type(processor.record_type_filter), records.may_have_any_type
             if processor.pass_through_unmatched:
                 others = records.where(~matches | is_unknown)
-            records = records.where(matches | is_unknown)
+            is_needed = self._processor.tell_upstream().needs_left_out if others is not None else self.needs_left_out
+            if is_needed:
+                records.set_aside(~matches & ~is_unknown)
+            else:
+                records = records.where(matches | is_unknown)
         if processor.record_type:
             records.tag(processor.record_type)
         return records, others
 
     def batches(self) -> Iterator[Records]:
-        """The records that are of the processor's `recordTypeFilter`. They can be read more than once."""
+        """The records to work on, as `split` gives them. They can be read more than once."""
         return (self.split(load())[0] for load in self.loaders())
 
     def table(self, name: str, feeders_only: bool = False) -> pl.LazyFrame | None:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from enum import Enum, auto
+from typing import ClassVar
 
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.processor import Processor
@@ -24,6 +25,9 @@ class Batching(Enum):
 
 class RowProcessor(Processor):
     """A processor that makes batches of records into other batches, and changes nothing outside the run."""
+
+    drops_records: ClassVar[bool] = False
+    """Whether it accounts for the records that it does not return. If not, they still travel on to a Set."""
 
     @abstractmethod
     def apply(self, records: Records, ctx: StepContext) -> Records | BatchesByPort:

@@ -29,6 +29,8 @@ class Aggregate(RowProcessor):
     `sameFields`, since one row's is not the group's. Where nothing is summed, it need only be the same in all.
     """
 
+    drops_records = True
+
     key_fields: list[FieldName] = setting("What makes a group.", min_length=1)
     sum_fields: list[FieldName] = setting("What to add up.", [])
     same_fields: list[FieldName] = setting("Other fields in which a group's rows must agree, or fail.", [])

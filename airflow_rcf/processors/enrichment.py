@@ -12,6 +12,7 @@ import polars as pl
 
 from airflow_rcf.connectors.http import Caller, HttpSettings, shown
 from airflow_rcf.connectors.paging import json_of, pick
+from airflow_rcf.expressions.errors import null_unless
 from airflow_rcf.expressions.maps import positions
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.expressions.values import Value, choose
@@ -130,12 +131,15 @@ class Enrichment(RowProcessor, HttpSettings):
 
     def _ask_api(self, ctx: StepContext) -> dict[str, Match | None]:
         keys: dict[str, None] = {}
+        own: set[str] = set()
         for records in ctx.input.batches():
-            keys |= dict.fromkeys(records[self.key_field].trimmed.filter(~records.is_unreadable).drop_nulls().unique())
+            texts = null_unless(records[self.key_field].trimmed, ~records.is_unreadable)
+            keys |= dict.fromkeys(texts.drop_nulls().unique())
+            own.update(texts.filter(~records.is_set_aside).drop_nulls().unique())
         with self.calling(self._url_for("")) as caller, ThreadPoolExecutor(self.concurrency) as pool:
             entries = dict(zip(keys, pool.map(partial(self._ask, caller), keys), strict=True))
-        found = [entry for entry in entries.values() if entry is not None]
-        if keys and not found:
+        found = [entry for key in own if (entry := entries[key]) is not None]
+        if own and not found:
             ctx.note(f'{ctx.name} found none of its keys. Check "url" and "resultPath".')
         for each in self.field_mappings:
             if found and all(entry[each.target] is None for entry in found):

@@ -8,17 +8,16 @@ import polars as pl
 from airflow_rcf.books.limits import Code, PropertyKey
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.flows.context import StepContext
-from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.rows import BatchesByPort, RowProcessor
 from airflow_rcf.flows.upstream import Port, Upstream
-from airflow_rcf.processors.booking.portfolios import EXPECTED, Directory
+from airflow_rcf.processors.booking.portfolios import EXPECTED, Directory, report_unknown_codes
 from airflow_rcf.processors.booking.resolver import Resolver
 from airflow_rcf.records.batch import Records
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
-from airflow_rcf.settings.names import FieldOrConstant, Text, fields_of, fold
+from airflow_rcf.settings.names import FieldOrConstant, Text, fold
 
 _NEEDS = {
     "LinkedProperty": ["linked_code_property"],
@@ -40,6 +39,7 @@ class PortfolioResolver(Resolver, RowProcessor):
     """Adds each record's portfolio. A code that matches none is skipped as not ours, unless `unresolved` is read."""
 
     subject = "portfolios"
+    drops_records = True
 
     resolution_mode: Literal["LinkedProperty", "PortfolioGroup", "Direct"] = setting(
         "Match a property of the portfolio, the code of a group's member, or a code in a scope.", published=True
@@ -78,9 +78,6 @@ class PortfolioResolver(Resolver, RowProcessor):
             expects_all_portfolios=upstream.expects_all_portfolios or self.expect_all_portfolios,
         )
 
-    def tell_upstream(self) -> Downstream:
-        return super().tell_upstream() | Downstream(portfolio_fields=fields_of(self.scope, self.portfolio_code))
-
     def apply(self, records: Records, ctx: StepContext) -> BatchesByPort:
         directory, is_final = self._directory(ctx), "unresolved" not in ctx.needed_ports
         if self.screen_only:
@@ -90,6 +87,7 @@ class PortfolioResolver(Resolver, RowProcessor):
         return {"resolved": records, "unresolved": others}
 
     def finish(self, ctx: StepContext) -> None:
+        report_unknown_codes(ctx)
         if self.screen_only:
             return
         is_linked = pl.lit(self.resolution_mode != "Direct")
@@ -118,6 +116,7 @@ class PortfolioResolver(Resolver, RowProcessor):
     def _narrowed(self, directory: Directory, book: BookReader) -> Directory:
         if self.required_properties:
             found = directory.portfolios
+            directory.known_keys = found["key"].str.strip_chars().unique()
             if self.resolution_mode != "LinkedProperty":
                 facts = book.portfolios(None, [one.key for one in self.required_properties])
                 found = found.join(facts, on=["scope", "code"], maintain_order="left")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.expressions.comparisons import Truth, is_true
-from airflow_rcf.expressions.errors import Errors, errors_where
+from airflow_rcf.expressions.comparisons import is_true
+from airflow_rcf.expressions.errors import Errors
 from airflow_rcf.expressions.fields import Fields
-from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, ID, LEG, STATE, TYPE, State
+from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, ID, IS_SET_ASIDE, LEG, STATE, TYPE, State
 from airflow_rcf.records.ledger import Kind, Ledger
 from airflow_rcf.settings.names import fold
 
@@ -29,6 +29,10 @@ class Records(Fields):
     @property
     def is_unreadable(self) -> pl.Series:
         return self.frame[STATE] == State.UNREADABLE
+
+    @property
+    def is_set_aside(self) -> pl.Series:
+        return self.frame.select(IS_SET_ASIDE).to_series()
 
     def where(self, rows: pl.Series | pl.Expr) -> "Records":
         return Records(self.frame.filter(rows), self.ledger)
@@ -54,12 +58,17 @@ class Records(Fields):
             self._enter("skipped", messages)
             self.mark(FILTERED, rows & ~self.is_unreadable, True)
 
+    def set_aside(self, rows: pl.Series) -> None:
+        """Keep records that would otherwise be dropped, where they count for nothing. See `IS_SET_ASIDE`."""
+        self.mark(STATE, rows, int(State.DIVERTED))
+        self.mark(FILTERED, rows, True)
+
     def divert(self, rows: pl.Series) -> "Records":
         """Take these records out for another port, and leave a marker of each, so that a sink knows it is missing.
 
-        The records that are given have a marker for each leg of theirs that stays.
+        The records that are given have a marker for each leg of theirs that stays. A filtered record goes both ways,
+        since the other port may lead to the look-up that tells which holding it is.
         """
-        rows &= ~self.frame[FILTERED]
         leaving, ids = rows & self.live, self.frame[ID]
         is_staying_leg = ~rows & self.live & (self.frame[LEG] > 0) & ids.is_in(ids.filter(leaving).implode())
         diverted = self.where(rows | is_staying_leg)
@@ -69,9 +78,7 @@ class Records(Fields):
 
     def honour_filtered_field(self) -> None:
         if self.find(FILTERED_FIELD):
-            value = self[FILTERED_FIELD]
-            truth = is_true(value)
-            truth = Truth.of(truth.holds, truth.errors, errors_where(value.doubts, truth.holds))
+            truth = is_true(self[FILTERED_FIELD])
             self.fail(truth.errors)
             self.filter_out(truth.holds)
 

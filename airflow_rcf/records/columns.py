@@ -63,3 +63,8 @@ class State(IntEnum):
 
 IS_LIVE = (pl.col(STATE) == State.LIVE) & ~pl.col(FILTERED)
 IS_REJECTED = (pl.col(STATE) != State.LIVE) & ~pl.col(FILTERED)
+IS_SET_ASIDE = (pl.col(STATE) == State.DIVERTED) & pl.col(FILTERED)
+"""Not meant for this flow at all, as when it is of another type or account.
+
+It travels on only so that a Set can tell why a holding is missing. It mentions no portfolio, and empties none.
+"""

@@ -1,7 +1,7 @@
 """DQ checks, filters and workflow tasks."""
 
 import pytest
-from harness import APPLE, BP
+from harness import APPLE, BP, LUIDS
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -118,22 +118,24 @@ KEEPS_OPEN = ('QtyValue gt "0"', "Pass")
         [('NOT QtyValue gt "0"', "SkipSilently"), ("", "Pass")],
     ],
 )
-def test_a_row_is_not_skipped_for_a_quantity_that_is_missing(feed, cases, is_filter):
+def test_a_holding_is_not_zeroed_for_a_quantity_that_is_missing(feed, cases, is_filter):
     spec, checks = feed.spec("Holdings", MaxIngestionFailures=5), [feed.check("Open", *cases)]
     feed.run(spec, files=feed.rows(("G", APPLE, 1), ("G", BP, 2)))
     mapping = feed.mapping(holdings={"Filter": checks}) if is_filter else feed.mapping(DQChecks=checks)
     outcome = feed.run(spec, mapping, feed.rows(("G", APPLE, 5), ("G", BP, ""), ("I", APPLE, 3), ("I", BP, 0)))
-    assert (outcome.status, outcome.failures) == ("Errored", {3: "QtyValue is empty."})
+    assert (outcome.status, outcome.failures) == ("Errored", {})
     assert feed.workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
 
 
-def test_a_row_is_not_skipped_by_a_flag_that_rests_on_a_missing_quantity(feed):
+def test_a_holding_is_not_zeroed_by_a_flag_that_rests_on_a_missing_quantity(feed):
+    feed.run(feed.spec("Holdings"), files=feed.rows(("G", APPLE, 1), ("G", BP, 2)))
     cases = [{"Condition": 'QtyValue gt "0"', "Result": "Y"}, {"Condition": "", "Result": "N"}]
     check = feed.check("Open", ('IsOpen eq "Y"', "Pass"), ("", "SkipSilently"))
     mapping = feed.mapping([{"Name": "IsOpen", "LogicalExpressions": cases}], holdings={"Filter": [check]})
     rows = feed.rows(("G", APPLE, 5), ("G", BP, ""), ("I", APPLE, 3), ("I", BP, 0))
     outcome = feed.run(feed.spec("Holdings", MaxIngestionFailures=5), mapping, rows)
-    assert (outcome.failures, feed.workspace.holdings) == ({3: "QtyValue is empty."}, {("INCOME", APPLE): 3})
+    assert (outcome.status, outcome.failures) == ("Errored", {})
+    assert feed.workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 2, ("INCOME", APPLE): 3}
 
 
 @pytest.mark.parametrize(
@@ -150,3 +152,16 @@ def test_a_row_with_no_quantity_is_skipped_for_any_other_reason(feed, checks):
     mapping = feed.mapping(holdings={"Filter": [feed.check(f"C{at}", *cases) for at, cases in enumerate(checks)]})
     outcome = feed.run(feed.spec("Holdings"), mapping, feed.rows(("G", APPLE, 5), ("G", "", "", "", "Total")))
     assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 1, "skipped": 1})
+
+
+@pytest.mark.parametrize("aggregator", [None, {"KeyValueSources": ["FundValue", "IsinValue"]}])
+def test_the_row_of_an_unknown_fund_reaches_the_set_and_that_of_an_excluded_one_does_not(feed, left_out, aggregator):
+    feed.workspace.seed({"portfolios": [feed.fund("CLOSED", "C", IsIncluded="false")]})
+    mapping = feed.mapping(holdings={"Aggregator": aggregator} if aggregator else {})
+    outcome = feed.run(
+        feed.spec("Instruments", "Holdings"), mapping, feed.rows(("G", APPLE, 5), ("G.", BP, 2), ("C", BP, 3))
+    )
+    assert (outcome.status, outcome.counts) == ("Completed", {"loaded": 1, "skipped": 2})
+    [sentence] = set(outcome.report.attention)
+    assert 'code "G.":' in sentence
+    assert left_out == [(None, "G.", LUIDS[BP], 2, True)]

@@ -41,18 +41,37 @@ def run_rows(attempts: Sequence[Attempt]) -> None:
 
 def apply_to(frame: pl.DataFrame, processor: RowProcessor, ctx: StepContext) -> BatchesByPort:
     """What the processor makes of a batch, by port. Records of other types keep their places in the first."""
-    if processor.pass_through_unmatched and ROW not in frame:
+    keeps_all = ctx.downstream.needs_left_out and not processor.drops_records
+    if (processor.pass_through_unmatched or keeps_all) and ROW not in frame:
         frame = frame.with_row_index(ROW)
     first_port = processor.ports[0]
     records, others = ctx.input.split(frame)
+    given = records.frame
     made = processor.apply(records, ctx) if len(records) else {}
     outputs = {first_port: made} if isinstance(made, Records) else dict(made)
+    if keeps_all and given.height:
+        outputs[first_port] = _with_lost(Records(given, records.ledger), outputs.get(first_port))
     if others is not None:
         if first_port in outputs:
             others.frame = stack([outputs[first_port].frame, others.frame])
         others.frame = others.frame.sort(ROW, maintain_order=True)
         outputs[first_port] = others
     return outputs
+
+
+def _with_lost(given: Records, made: Records | None) -> Records:
+    """What a processor made, and the records that it did not return. The live ones among those are set aside."""
+    if made is None:
+        given.set_aside(given.live)
+        return given
+    if made.frame[ROW].equals(given.frame[ROW]):
+        return made
+    lost = given.where(~pl.col(ROW).is_in(made.frame[ROW].implode()))
+    if len(lost):
+        lost.set_aside(lost.live)
+        lost.drop([name for name in lost.names if not made.find(name)])
+        made.frame = stack([made.frame, lost.frame])
+    return made
 
 
 def _loaders(stage: _Stage) -> Iterator[Loader]:

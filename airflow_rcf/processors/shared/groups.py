@@ -8,7 +8,7 @@ from airflow_rcf.expressions.errors import Errors, complain, first_of, null_if_e
 from airflow_rcf.expressions.fields import Fields, columns_for, stack
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, IS_LIVE, IS_REJECTED, IS_SET_ASIDE, LEG, ROW, STATE, State
 from airflow_rcf.settings.names import fold
 
 
@@ -17,9 +17,10 @@ class Groups:
 
     def __init__(self, ctx: StepContext, key_fields: Sequence[str], other_fields: Sequence[str]) -> None:
         needs = {fold(name) for name in (*key_fields, *other_fields)}
-        self.fields = Fields(
-            stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in ctx.input.batches()])
-        )
+        frame = stack([batch.frame[columns_for(batch.frame.columns, needs)] for batch in ctx.input.batches()])
+        if frame.select(IS_SET_ASIDE.any()).item():  # emptied, they join no group and sway no reading of the others
+            frame = frame.with_columns(pl.when(~IS_SET_ASIDE).then(pl.exclude(*HIDDEN_COLUMNS, ROW)))
+        self.fields = Fields(frame)
         self._ctx = ctx
         self._values = values = [self.fields[name] for name in key_fields]
         self.keys = pl.DataFrame({str(at): value.trimmed for at, value in enumerate(values)})

@@ -22,7 +22,7 @@ from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import FILE, FILTERED, ID, IS_LIVE, LEG, ROW, TYPE
+from airflow_rcf.records.columns import FILE, FILTERED, ID, IS_LIVE, IS_SET_ASIDE, LEG, ROW, TYPE
 from airflow_rcf.records.flow import FlowRef, pruned
 from airflow_rcf.records.ids import RECORD_IDS
 from airflow_rcf.records.ledger import UNMATCHED_PORTFOLIO, Kind
@@ -88,6 +88,7 @@ class RecordTrace:
             again = {}
         yield from self._aggregated(step)
         outputs = again | {port: _filled(rows, again.get(port, before)) for port, rows in self._stored(step).items()}
+        outputs = {port: rows.filter(~IS_SET_ASIDE) for port, rows in outputs.items()}
         for port, rows in outputs.items():
             self._flows[Link(step.key, port)] = rows.filter(IS_LIVE)
             yield from _changes(step, port, before, rows.filter(IS_LIVE | pl.col(FILTERED)))
@@ -124,9 +125,10 @@ class RecordTrace:
         assert isinstance(attempt.processor, Sink)
         records, _ = attempt.input.split(before.with_row_index(ROW))
         values = attempt.processor.prepare(records, StepContext(attempt)) if len(records) else {}
-        for at in range(len(records)):
-            if len(records) > 1:
-                yield f"Leg {at + 1}:"
+        shown = (~records.is_set_aside).arg_true()
+        for leg, at in enumerate(shown, 1):
+            if len(shown) > 1:
+                yield f"Leg {leg}:"
             yield from _listed({name: _shown(one, at) for name, one in values.items() if not name.startswith(HIDDEN)})
 
     def _aggregated(self, step: Step) -> Iterator[str]:
