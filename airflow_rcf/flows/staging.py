@@ -9,7 +9,7 @@ import polars as pl
 from airflow_rcf.expressions.errors import repeat
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, IS_LIVE, IS_REJECTED, LEG, ROW, STATE, State
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, IS_LIVE, IS_REJECTED, IS_SET_ASIDE, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
 
 _CELLS_IN_MEMORY = 8_000_000
@@ -119,6 +119,15 @@ class Staged:
             arrived = pl.concat([spool.pick(is_back, ID, LEG) for spool in (self.rows, self.left_out) if len(spool)])
             found = pl.concat([found.filter(~is_diverted), diverted.join(arrived, on=[ID, LEG], how="anti")])
         return found if found.height else None
+
+    def forget_arrived(self) -> None:
+        """Drop the records that one flow set aside and another brought, since those are not missing."""
+        if not len(self.left_out) or (aside := self.left_out.pick(IS_SET_ASIDE, ROW, ID, LEG)).is_empty():
+            return
+        is_back = (pl.col(STATE) != State.DIVERTED) & pl.col(ID).is_in(aside[ID].implode())
+        arrived = pl.concat([spool.pick(is_back, ID, LEG) for spool in (self.rows, self.left_out) if len(spool)])
+        pairs = aside.join(arrived.rename({LEG: "arrived"}), on=ID)
+        self.left_out.drop(pairs.filter((pl.col(LEG) == 0) | (pl.col(LEG) == pl.col("arrived"))))
 
     def keep_legs_together(self, counts_diverted: bool = False) -> None:
         """The legs of one row are written together or not at all."""

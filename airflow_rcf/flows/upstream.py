@@ -53,8 +53,3 @@ class Upstream:
             repeat_checks=frozenset().union(*(one.repeat_checks for one in inputs)),
             has_only_leftovers=all(one.has_only_leftovers for one in inputs),
         )
-
-    @property
-    def resolved_fields(self) -> set[str]:
-        """The fields that resolvers have filled in."""
-        return set(filter(None, [self.portfolio_scope_field, self.portfolio_code_field, self.luid_field]))

@@ -25,7 +25,7 @@ from airflow_rcf.processors.booking.portfolios import EXPECTED
 from airflow_rcf.processors.booking.properties import KeyedValue
 from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import FILE, FILTERED, ROW
+from airflow_rcf.records.columns import FILE, FILTERED, IS_SET_ASIDE, ROW
 from airflow_rcf.rules.holding_back import HOLDING_KEY, KEYS, PORTFOLIO, PORTFOLIO_INSTANT, WRITTEN, HoldingBack
 from airflow_rcf.rules.undated_files import check_undated_files
 from airflow_rcf.settings.errors import plural, quoted
@@ -84,7 +84,7 @@ class UpsertHoldings(PositionSink):
             amounts=(fields_of(self.units), fields_of(self.cost), fields_of(self.portfolio_cost)),
             must_agree=fields_of(self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)),
             required=fields_of(self.units),
-            quantities=fields_of(self.units) if self.mode == "Set" else (),
+            needs_left_out=self.mode == "Set",
         )
 
     def lint(self, step: Step, earlier: Sequence[Step], validation: Validation) -> None:
@@ -126,6 +126,7 @@ class UpsertHoldings(PositionSink):
         return {"effective_at": fail_if_null(instants), _IS_UNDATED: Value(is_undated)}
 
     def review(self, staged: Staged, ctx: StepContext) -> None:
+        super().review(staged, ctx)
         self._expect_portfolios(staged, ctx)
         if self.aggregate_duplicates_by_instrument and len(staged.rows):
             self._fail_unsummable(staged)
@@ -141,7 +142,7 @@ class UpsertHoldings(PositionSink):
             return
         expected = table.filter(pl.col("is_linked") | is_strict).select(pl.format("{}/{}", "scope", "code")).collect()
         spools = (spool for spool in (staged.rows, staged.left_out) if len(spool))
-        mentioned = {name for spool in spools for name in spool.pick(None, PORTFOLIO)[PORTFOLIO].unique()}
+        mentioned = {name for spool in spools for name in spool.pick(~IS_SET_ASIDE, PORTFOLIO)[PORTFOLIO].unique()}
         if unmentioned := sorted(set(expected.to_series()) - mentioned):
             tell = ctx.error if is_strict else ctx.note
             tell(f"No record mentions {quoted(unmentioned)}, whose holdings are as they were.")

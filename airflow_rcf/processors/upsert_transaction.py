@@ -122,6 +122,7 @@ class UpsertTransaction(Evaluating, PositionSink):
         return values | {name: as_text(records[given]) for name, given in texts.items() if given}
 
     def review(self, staged: Staged, ctx: StepContext) -> None:
+        super().review(staged, ctx)
         if len(staged.rows):
             content = [
                 name

@@ -10,7 +10,7 @@ from airflow_rcf.books.model import Mode
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import FILE, FILTERED, LABEL, ROW, STATE, State
+from airflow_rcf.records.columns import FILE, FILTERED, IS_SET_ASIDE, LABEL, ROW, STATE, State
 from airflow_rcf.records.ids import FILE_NUMBERS
 from airflow_rcf.settings.errors import plural
 
@@ -92,7 +92,7 @@ class HoldingBack:
             return
         is_writable = pl.col(PORTFOLIO).is_not_null() & ~pl.col(PORTFOLIO).is_in(self._held)
         is_zero = ((pl.col("units") == 0) & pl.col("effective_at").is_not_null()).fill_null(False)
-        zeroes = left_out.pick(pl.col(FILTERED) & is_writable).filter(is_zero.all().over(PORTFOLIO))
+        zeroes = left_out.pick(pl.col(FILTERED) & ~IS_SET_ASIDE & is_writable).filter(is_zero.all().over(PORTFOLIO))
         emptied = zeroes.unique(PORTFOLIO_INSTANT, keep="first", maintain_order=True)
         if len(rows):
             emptied = emptied.join(rows.pick(None, *PORTFOLIO_INSTANT).unique(), on=PORTFOLIO_INSTANT, how="anti")
@@ -106,7 +106,9 @@ class HoldingBack:
         spools = [spool for spool in (self._staged.rows, self._staged.left_out) if len(spool)]
         if not numbers or not spools:
             return
-        mentions = pl.concat(spool.pick(pl.col(FILE).is_in(numbers), PORTFOLIO, FILE).unique() for spool in spools)
+        mentions = pl.concat(
+            spool.pick(pl.col(FILE).is_in(numbers) & ~IS_SET_ASIDE, PORTFOLIO, FILE).unique() for spool in spools
+        )
         age = self._ctx.input.file_rank()
         old = mentions.drop_nulls().filter(age < age.max().over(PORTFOLIO, FILE_NUMBERS.step_of(pl.col(FILE))))
         for rows in self._staged.rows:
@@ -155,7 +157,9 @@ class HoldingBack:
         names = {number: file.name for number, file in self._ctx.input.files.items() if file.lists_only_changes}
         spools = [spool for spool in (self._staged.rows, self._staged.left_out) if len(spool)]
         if names and spools:
-            listed = pl.concat(spool.pick(pl.col(FILE).is_in(list(names)), PORTFOLIO, FILE) for spool in spools)
+            listed = pl.concat(
+                spool.pick(pl.col(FILE).is_in(list(names)) & ~IS_SET_ASIDE, PORTFOLIO, FILE) for spool in spools
+            )
             why = "{} lists only what has changed, and Set would zero the rest. Load it with Adjust"
             reason = pl.format(why, pl.col(FILE).replace_strict(names, return_dtype=pl.String))
             self._hold(listed.drop_nulls().unique(PORTFOLIO).sort(PORTFOLIO).select(PORTFOLIO, reason=reason))

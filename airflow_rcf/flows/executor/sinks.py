@@ -20,6 +20,7 @@ def run_sink(sink: Sink, attempt: Attempt) -> None:
     for frame in in_parallel(lambda load: _stage(sink, load(), ctx), ctx.input.loaders()):
         if frame is not None:
             staged.add(frame)
+    staged.forget_arrived()
     staged.keep_legs_together()
     sink.review(staged, ctx)
     _leave_out_loaded(sink, staged, attempt.run)

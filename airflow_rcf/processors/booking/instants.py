@@ -9,7 +9,7 @@ from airflow_rcf.expressions.dates import INSTANT, MIDNIGHT, Cut, proves_day_fir
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import FILE
+from airflow_rcf.records.columns import FILE, IS_SET_ASIDE
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.names import FieldOrConstant
 
@@ -40,7 +40,8 @@ def read_instants(
 
 def _orders(given: FieldOrConstant, ctx: StepContext) -> dict[int, bool]:
     """Whether the day comes first, for each file whose values prove it."""
-    seen = pl.concat(records.frame.select(FILE, text=records[given].text).unique() for records in ctx.input.batches())
+    batches = (records.where(~IS_SET_ASIDE) for records in ctx.input.batches())
+    seen = pl.concat(records.frame.select(FILE, text=records[given].text).unique() for records in batches)
     orders: dict[int, bool] = dict(seen.group_by(FILE).agg(proves_day_first(pl.col("text"))).drop_nulls().iter_rows())
     for number, is_day_first in sorted(orders.items()):
         order, file = "day" if is_day_first else "month", ctx.input.files[number].name

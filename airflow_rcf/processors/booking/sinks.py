@@ -27,7 +27,7 @@ from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.upstream import Upstream
 from airflow_rcf.processors.booking.instants import cut_of, read_instants, run_instant
 from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
-from airflow_rcf.processors.booking.portfolios import Directory
+from airflow_rcf.processors.booking.portfolios import Directory, report_unknown_codes
 from airflow_rcf.processors.booking.properties import PropertyMapping
 from airflow_rcf.records.batch import Records
 from airflow_rcf.records.ledger import Kind
@@ -132,8 +132,8 @@ class PortfolioSink(BookSink):
             validation.error(self.place(), f"{self.title()} {why}")
         return super().bind(upstream, validation).model_copy(update={"portfolio_scope": scope, "portfolio_code": code})
 
-    def tell_upstream(self) -> Downstream:
-        return Downstream(portfolio_fields=fields_of(self.portfolio_scope, self.portfolio_code))
+    def review(self, staged: Staged, ctx: StepContext) -> None:
+        report_unknown_codes(ctx)
 
     def portfolio_values(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         """`scope` and `code`. Call it first: it takes out the records that are not ours."""
