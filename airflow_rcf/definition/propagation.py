@@ -35,6 +35,6 @@ def pass_up(steps: Sequence[Step]) -> None:
     for step in reversed(steps):
         if step.is_source:
             continue
-        told = step.downstream.before(step.field_use.made_from) | step.processor.tell_upstream()
+        told = step.downstream.before(step.field_use) | step.processor.tell_upstream()
         for link in step.inputs:
             by_key[link.step].downstream |= told

@@ -51,7 +51,7 @@ class Imports:
         ours = portfolios.screen(load, "Rows", rows, *self._funds) if upserts or others else rows
         if upserts:
             codes = dict.fromkeys(fund.fund_code_source_name for fund in self._funds if not fund.filter)
-            self._instruments.upsert(ours, list(codes), self._validation)
+            self._instruments.upsert(ours, list(codes), self._cancel_when, self._validation)
         if "Portfolios" in controls:
             self._portfolios(rows, controls["Portfolios"])
         lots = self._holdings(rows, controls["Holdings"], is_pooled) if "Holdings" in controls else None
@@ -66,6 +66,11 @@ class Imports:
     @property
     def _funds(self) -> list[FundLoadControl]:
         return [control for control in self._controls.values() if isinstance(control, FundLoadControl)]
+
+    @property
+    def _cancel_when(self) -> str | None:
+        control: TransactionsLoadControl | None = self._controls.get("Transactions")
+        return control.cancel_when.text if control and control.cancel_when else None
 
     @property
     def _instruments(self) -> InstrumentSteps:
@@ -112,7 +117,7 @@ class Imports:
 
     def _transactions(self, flow: str, control: TransactionsLoadControl) -> None:
         load, name, keys = self._load, "Transactions", []
-        cancel_when = control.cancel_when.text if control.cancel_when else None
+        cancel_when = self._cancel_when
         if cancel_when and control.aggregator:  # or it would be added to the trade that it cancels
             cases = [{"condition": cancel_when, "result": "true"}, {"result": "false"}]
             keys.append(load.derive("Is a cancellation", control, logicalExpressions=cases))

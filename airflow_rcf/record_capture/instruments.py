@@ -97,15 +97,17 @@ class InstrumentSteps:
     def _updates(self) -> bool:
         return any(self._control.property_lists()) or self._load.spec.import_types == ["Instruments"]
 
-    def upsert(self, flow: str, needed: list[str], validation: Validation) -> None:
-        """A row that leaves any of `needed` empty fails in a later import, so it creates nothing."""
+    def upsert(self, flow: str, needed: list[str], cancel_when: str | None, validation: Validation) -> None:
+        """A cancel creates nothing. Nor does a row that leaves any of `needed` empty, which fails in a later import."""
         load, control = self._load, self._control
         flow = load.aggregate("Instruments", load.filter("Instruments", flow, control), control)
         matched, properties = self._match("Instruments", flow), list(self._properties(validation))
         if control.create_missing_instruments:
             new = f"{matched}.unresolved"
-            if is_sound := " and ".join(f"[{name}] exists" for name in needed):
-                new = load.add("Filter", "Instruments-new", new, control, keepWhen=is_sound)
+            is_sound = " and ".join(f"[{name}] exists" for name in needed) or None
+            rules = [self._skip_cancels(cancel_when)] if cancel_when else []
+            if is_sound or rules:
+                new = load.add("Filter", "Instruments-new", new, control, keepWhen=is_sound, rules=rules)
             self._create(new, properties, validation)
         if self._updates:
             by_luid = [{"type": LUID, "source": LUID}]
@@ -113,6 +115,12 @@ class InstrumentSteps:
             load.write(
                 "UpsertInstrument", "Instruments-update", self._verify("Instruments", matched), control, **config
             )
+
+    def _skip_cancels(self, cancel_when: str) -> Placed:
+        """Where a row may be a holding too, it needs any instrument that it names."""
+        unnamed = " and ".join(f"not [{one['source']}] exists" for one in self._hierarchy if one["type"] != CURRENCY)
+        among = unnamed if "Holdings" in self._load.spec.import_types else None
+        return placed(self._control, {"among": among or None, "when": cancel_when})
 
     def _create(self, flow: str, properties: list[Placed], validation: Validation) -> None:
         load, control = self._load, self._control

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from airflow_rcf.expressions.comparisons import is_true
-from airflow_rcf.expressions.errors import Errors
+from airflow_rcf.expressions.errors import Errors, first_of
 from airflow_rcf.expressions.fields import Fields
-from airflow_rcf.records.columns import ANY_TYPE, CAUSE, FILTERED, ID, IS_SET_ASIDE, LEG, STATE, TYPE, State
+from airflow_rcf.records.columns import ANY_TYPE, CAUSE, DEFERRED, FILTERED, ID, IS_SET_ASIDE, LEG, STATE, TYPE, State
 from airflow_rcf.records.ledger import Kind, Ledger
 from airflow_rcf.settings.names import fold
 
@@ -75,6 +75,24 @@ class Records(Fields):
         diverted.mark(STATE, is_staying_leg.filter(rows | is_staying_leg), int(State.DIVERTED))
         self.mark(STATE, leaving, int(State.DIVERTED))
         return diverted
+
+    @property
+    def deferred(self) -> Errors:
+        return self._column(DEFERRED)
+
+    def carry_deferred(self) -> None:
+        """Let the records whose failures this step's ledger has deferred go on live, each with its reason."""
+        if not self.ledger.deferred:
+            return
+        failures = pl.concat(self.ledger.deferred[:]).unique([ID, LEG], keep="first")
+        why = self.frame.select(ID, LEG).join(failures, on=[ID, LEG], how="left", maintain_order="left")["message"]
+        self.mark(STATE, why.is_not_null() & (self.frame[CAUSE] == self.ledger.step_number), int(State.LIVE))
+        self._frame = self._frame.with_columns(pl.lit(first_of(self.deferred, why)).alias(DEFERRED))
+
+    def excuse(self, rows: pl.Series) -> None:
+        """Forget the deferred failures of these records."""
+        if self.deferred is not None:
+            self.mark(DEFERRED, rows, None)
 
     def honour_filtered_field(self) -> None:
         if self.find(FILTERED_FIELD):

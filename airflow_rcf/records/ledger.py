@@ -21,8 +21,10 @@ _ROWS_A_PART = 500_000
 
 
 class Ledger:
-    def __init__(self, step_number: int, save: Callable[[pl.DataFrame], None]) -> None:
-        self.step_number, self._save = step_number, save
+    def __init__(self, step_number: int, save: Callable[[pl.DataFrame], None], defers: bool = False) -> None:
+        self.step_number, self._save, self._defers = step_number, save, defers
+        self.deferred: list[pl.DataFrame] = []
+        """With `defers`, the failures are kept here instead, to travel on with their records."""
         self._waiting: list[pl.DataFrame] = []
         self._count, self._lock = 0, Lock()
 
@@ -35,6 +37,9 @@ class Ledger:
             for secret in revealed():
                 text = text.str.replace_all(secret, MASK, literal=True)
         entries = rows.select(ID, LEG, FILE, LINE, LABEL, CAUSE, kind=pl.lit(kind, ENTRIES["kind"]), message=text)
+        if self._defers and kind == "failed":
+            self.deferred.append(entries)
+            return
         with self._lock:
             self._waiting.append(entries)
             self._count += entries.height

@@ -284,3 +284,15 @@ def test_rows_that_share_any_identifier_make_one_legal_entity_from_the_first(fee
     outcome = feed.run(feed.spec("LegalEntities"), mapping, rows)
     made = [(one["displayName"], one["identifiers"]) for one in feed.workspace.table("legal-entities")]
     assert (made, outcome.counts) == ([(given[0][0], {lei: "L1", own: "A"})], {"loaded": 3, "failed": 1})
+
+
+@pytest.mark.parametrize("imports", [["Transactions"], ["Instruments", "Transactions"]])
+@pytest.mark.parametrize("aggregating", [{}, {"Aggregator": BY_FUND_AND_ISIN}])
+@pytest.mark.parametrize("condition", ['KindValue eq "CXL"', "KindValue InMapKeys CancelMap"])
+def test_a_cancellation_needs_no_instrument(feed, imports, aggregating, condition):
+    maps = [{"Name": "CancelMap", "Map": {"CXL": "yes"}}]
+    mapping = feed.mapping(transactions={"CancelWhen": condition, **aggregating}, ValueMaps=maps)
+    spec = feed.spec(*imports, MaxIngestionFailures=1)
+    feed.run(spec, mapping, feed.rows(("G", APPLE, 1)))
+    outcome = feed.run(spec, mapping, feed.rows(("G", "", 1, "2026-03-02", "CXL"), ("I", "", 1)))
+    assert (outcome.status, list(outcome.failures), feed.workspace.transactions) == ("Completed", [3], {})

@@ -108,6 +108,7 @@ class RecordTrace:
         frames = {}
         for port, records in apply_to(before.with_row_index(ROW), attempt.processor, StepContext(attempt)).items():
             records.honour_filtered_field()
+            records.carry_deferred()
             frames[port] = pruned(records.frame, None)
         return {port: rows if port in stored else self._survivors(step, rows, stored) for port, rows in frames.items()}
 
