@@ -30,7 +30,7 @@ class Attempt:
         self.run, self.step, self.earlier = run, step, earlier
         self.receipt = Receipt(uuid4().hex[:12], run.basis(step, earlier))
         self.folder = run.folder.attempt(step.key, self.receipt.attempt)
-        self.ledger = Ledger(step.number, partial(self.save, LEDGER))
+        self.ledger = Ledger(step.number, partial(self.save, LEDGER), step.defers_failures)
         self.interrupted: Receipt | None = None
         """The last attempt's receipt, if it stopped part way through the same input."""
         self.resources = ExitStack()
@@ -97,6 +97,7 @@ class Attempt:
     def to_batch(self, records: Records, port: str) -> Batch:
         """The records as they leave, without the fields that nothing later reads. Any thread may call it."""
         records.honour_filtered_field()
+        records.carry_deferred()
         if self.step.persists and port == self.processor.ports[0] and not self.step.is_sink:
             if port not in self.step.read_ports:
                 records.fail(first_of(*(records[name].errors for name in records.names)))

@@ -83,6 +83,13 @@ class Step:
     def is_sink(self) -> bool:
         return self.processor.role == "sink"
 
+    @property
+    def defers_failures(self) -> bool:
+        """Whether it finds instruments for records that may yet prove to be cancels, which need none."""
+        passes_on = self.upstream.has_only_leftovers and getattr(self.processor, "continue_after_sink", False)
+        is_finder = self.processor.subject == "instruments" and (not self.is_sink or passes_on)
+        return is_finder and self.downstream.has_later_cancels
+
     def resolve_tokens(self, tokens: Tokens) -> Processor:
         """The processor as it is for one run, with its dates and secrets filled in."""
         return type(self.processor).of(self.config, tokens).bind(self.upstream, Validation(tokens))

@@ -15,6 +15,7 @@ from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.downstream import Downstream
+from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
 from airflow_rcf.processors.shared.conditions import Evaluating
@@ -75,7 +76,7 @@ class UpsertTransaction(Evaluating, PositionSink):
             cancels=(self.cancel_when,) if self.cancel_when else (),
         )
         # Only this step has its value maps, so a condition that names one cannot be tested further up.
-        return super().tell_upstream() | own.before(lambda name: [name])
+        return super().tell_upstream() | own.before(FieldUse(reads=()))
 
     def prepare(self, records: Records, ctx: StepContext) -> dict[str, Value]:
         key = self.portfolio_values(records, ctx) | {
@@ -86,6 +87,7 @@ class UpsertTransaction(Evaluating, PositionSink):
         if self.cancel_when:
             truth = self.evaluator(records, ctx).test(self.cancel_when)
             is_cancel = Value(truth.holds, truth.errors)
+            records.excuse(truth.holds)
             content = {
                 name: replace(value, errors=errors_where(value.errors, ~truth.holds)) for name, value in content.items()
             }

@@ -38,7 +38,7 @@ def _stage(sink: Sink, frame: pl.DataFrame, ctx: StepContext) -> pl.DataFrame | 
     if not len(records):
         return None
     values = sink.prepare(records, ctx)
-    records.fail(first_of(*(value.errors for value in values.values())))
+    records.fail(first_of(records.deferred, *(value.errors for value in values.values())))
     columns = [value.data.alias(name) for name, value in values.items()]
     return pl.DataFrame([*records.frame.select(*HIDDEN_COLUMNS), *columns])
 
