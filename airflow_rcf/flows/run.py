@@ -40,8 +40,8 @@ class Run:
 
     @cached_property
     def replay(self) -> Replay | None:
-        text = self.start.options.replay
-        return Replay(text, self.dataflow_id, self.store) if text else None
+        text, earlier = self.start.options.replay, self.start.options.earlier_replays
+        return Replay(text, self.dataflow_id, self.store, earlier) if text else None
 
     def step(self, key: str) -> Step:
         return next(step for step in self.steps if step.key == key)

@@ -20,6 +20,8 @@ LINE = "rcf:line"
 """UInt32: where the record is in its file. In a table, the row as a spreadsheet would number it."""
 FAULT = "rcf:fault"
 """Why the record could not be read, or null. None of a faulty record's fields is trusted."""
+EXTRA = "rcf:extra"
+"""A faulty row's cells beyond the header's last, as one text. Few batches have this column."""
 BATCH = 20_000
 """How many records a parser holds as Python objects at once."""
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator
 
 from airflow_rcf.expressions.fields import DECIMAL_STYLE, Fields
 from airflow_rcf.expressions.numbers import DecimalStyle
-from airflow_rcf.formats.contract import FAULT, LINE, ParseRequest, Writer
+from airflow_rcf.formats.contract import EXTRA, FAULT, LINE, ParseRequest, Writer
 from airflow_rcf.formats.header import Header, missing_columns, no_header
 from airflow_rcf.formats.table import WIDTH, TableParser, grid_schema
 from airflow_rcf.formats.text import TextParser, write_lines
@@ -222,16 +222,21 @@ def _read_untidy(lines: _Lines, count: int, delimiter: str, header: Header) -> p
     width = len(header.cells)
     rows, faults = [], []
     widths: list[int] = []
+    extras: dict[int, str] = {}
     for cells, fault in lines.rows(delimiter, until=count):
         found = len(cells)
         if found != width:
             if 1 < found < width and lines.ends_open and widths[-1:] != [found]:
                 fault = fault or _CUT_SHORT
             found = found if found < width or any(map(str.strip, cells[width:])) else width
+            if found > width:
+                extras[len(widths)] = delimiter.join(cells[width:])
             cells = (cells + [""] * width)[:width]
         rows.append(cells)
         widths.append(found)
         faults.append(fault)
     grid = pl.DataFrame(list(zip(*rows, strict=True)), schema=grid_schema(header), orient="col")
     grid = grid.with_columns(pl.when(pl.col(name) != "").then(name) for name in grid.columns)
+    if extras:
+        grid = grid.with_columns(pl.Series(EXTRA, map(extras.get, range(len(rows))), pl.String))
     return grid.with_columns(pl.Series(WIDTH, widths, pl.UInt32), pl.Series(FAULT, faults, pl.String))

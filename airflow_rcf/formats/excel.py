@@ -18,7 +18,7 @@ import polars as pl
 from airflow_rcf.expressions.fields import PARSED_NUMBER, find_field
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.formats.archives import DAMAGED, allowance, too_large
-from airflow_rcf.formats.contract import BATCH, FAULT, LINE, ParseRequest
+from airflow_rcf.formats.contract import BATCH, EXTRA, FAULT, LINE, ParseRequest
 from airflow_rcf.formats.header import Header, no_header
 from airflow_rcf.formats.table import WIDTH, TableParser
 from airflow_rcf.settings.errors import RcfError, Stop, quoted
@@ -174,17 +174,22 @@ def _grids(rows: Iterator[list[Any]], header: Header, request: ParseRequest) -> 
         height = len(columns[0])
         columns += [[None] * height] * (width - len(columns))
         grid: dict[str, pl.Series] = {}
-        extents = [pl.lit(width)]
+        extents, extras = [pl.lit(width)], []
         for at, cells in enumerate(columns):
             kinds = set(map(type, cells)) - {NoneType}
             texts = _texts(cells, kinds)
             if at >= width:
                 extents += [pl.when(texts.str.strip_chars() != "").then(at + 1)] if kinds else []
+                extras.append(texts.fill_null(""))
                 continue
             grid[str(at)] = texts
             if float in kinds and fold(header.cells[at]) in read:
                 numerals = texts if kinds == {float} else texts.set(pl.Series([type(c) is str for c in cells]), None)
                 grid[f"{PARSED_NUMBER}{at}"] = numerals.cast(NUMBER, strict=False)
+        if extents[1:]:
+            grid[EXTRA] = pl.select(
+                pl.concat_str(extras, separator=",").str.strip_chars_end(", ").replace("", None)
+            ).to_series()
         yield pl.DataFrame(grid).with_columns(
             pl.int_range(line, line + height, dtype=pl.UInt32).alias(LINE),
             pl.max_horizontal(extents).cast(pl.UInt32).alias(WIDTH),

@@ -25,6 +25,8 @@ ROW = "rcf:row"
 """The record's position in the input of the step at work. It is never stored."""
 DEFERRED = "rcf:deferred"
 """Why a record that is still live will fail at the next sink, unless that excuses it. Few batches have this column."""
+ORIGINAL = "rcf:original:"
+"""With a field's folded name: what its cells were in the file, where a replay has mended them."""
 
 ANY_TYPE = "rcf:any"
 """The type of a record whose type could not be worked out. It may belong to any processor."""

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from airflow_rcf.expressions.errors import null_unless
 from airflow_rcf.expressions.fields import Fields, stack
+from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.outcomes import Outcomes
-from airflow_rcf.flows.replay import ACTION, OWN_COLUMNS, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
+from airflow_rcf.flows.replay import ACTION, EXTRA_CELLS, OWN_COLUMNS, REASON, RECORD, RUN, SOURCE_FILE, SOURCE_LINE
 from airflow_rcf.flows.run import Receipts, Run, files_of
-from airflow_rcf.formats.contract import LINE
+from airflow_rcf.formats.contract import EXTRA, LINE
 from airflow_rcf.formats.csv import CsvWriter
-from airflow_rcf.records.columns import FILE, ID
+from airflow_rcf.records.columns import FILE, ID, STATE, State
 from airflow_rcf.records.ids import RECORD_IDS
 from airflow_rcf.records.parts import read_part
 from airflow_rcf.runs.folder import RunFolder
@@ -21,7 +23,13 @@ from airflow_rcf.settings.errors import Stop
 def save_failed(run: Run, receipts: Receipts, outcomes: Outcomes) -> None:
     frames = list(_failed_rows(run, receipts, _reasons(outcomes))) if outcomes.faults.height else []
     failed = Fields(stack(frames or [pl.DataFrame(schema=dict.fromkeys(OWN_COLUMNS, pl.String))]))
-    names = [*OWN_COLUMNS[:4], *(name for name in failed.names if name not in OWN_COLUMNS), *OWN_COLUMNS[4:]]
+    fields = [name for name in failed.names if name not in (*OWN_COLUMNS, EXTRA_CELLS)]
+    if EXTRA in failed.frame:  # once a row is mended, its extra cells are settled
+        extra = null_unless(failed.frame[EXTRA], failed.frame[STATE] == State.UNREADABLE)
+        if extra.count():
+            failed[EXTRA_CELLS] = Value(extra)
+            fields.append(EXTRA_CELLS)
+    names = [*OWN_COLUMNS[:4], *fields, *OWN_COLUMNS[4:]]
     run.folder.failed.write_frame(failed.frame[names])
 
 

@@ -231,3 +231,54 @@ def test_a_column_of_notes_does_not_mend_a_row_that_could_not_be_read(workspace)
         workspace.run(TRADES, trades(("A", 1)).replace("-02\n", "-02,more\n"))
     ).splitlines()
     assert "was not mended" in workspace.run(TRADES, replay=f"{header},Notes\n{row},Ask the broker\n").messages
+
+
+RAGGED = positions(("GROWTH", APPLE, 1), ("GROWTH", BP, 1, 200, "", "x"))
+
+
+def test_the_download_keeps_every_cell_of_a_ragged_row(workspace):
+    header, row = workspace.failed_csv(workspace.run(HOLDINGS, RAGGED)).splitlines()
+    assert "Account,Isin,Qty,_Extra,_Record" in header
+    assert f'GROWTH,{BP},1,"200,,x",' in row
+    assert "_Extra" not in workspace.failed_csv(workspace.run(HOLDINGS, positions(("GROWTH", BP, "x"))))
+
+
+@pytest.mark.parametrize(
+    ("action", "cells", "units"),
+    [
+        ("", '1,"200,,x"', None),
+        ("", "1,", None),
+        ("", '1,"y"', None),
+        ("", '2,"200,,x"', None),
+        ("", "1200,", 1200),
+        ("load", '1,"200,,x"', 1),
+    ],
+)
+def test_a_ragged_row_loads_only_once_its_extra_cells_are_settled(workspace, action, cells, units):
+    text = workspace.failed_csv(workspace.run(HOLDINGS, RAGGED))
+    again = workspace.run(HOLDINGS, replay=text.replace(f',GROWTH,{BP},1,"200,,x"', f"{action},GROWTH,{BP},{cells}"))
+    assert workspace.holdings.get(("GROWTH", BP)) == units
+    assert ("200,,x" in workspace.failed_csv(again)) == (units is None)
+
+
+def test_a_second_replay_of_one_download_keeps_the_mends_of_the_first(workspace):
+    rows = trades(("A", "one"), ("B", "two"), ("C", "three"), ("D", "four"), ("E", "five"))
+    text = workspace.failed_csv(workspace.run(TRADES, rows))
+    first = text.replace(",one,", ",1,").replace(",two,", ",2,").replace(",three,", ",3,").replace(",,D,", ",drop,D,")
+    second = text.replace(",three,", ",30,").replace(",five,", ",5,")
+    second = "".join(line for line in second.splitlines(keepends=True) if ",B," not in line)
+    workspace.run(TRADES, replay=first)
+    run = workspace.run(TRADES, replay=second, earlier_replays=[first])
+    assert (run.status, run.failures) == ("Completed", {})
+    assert workspace.transactions == {"A": 1, "B": 2, "C": 30, "E": 5}
+    workspace.run(TRADES, replay=text, earlier_replays=[first, second])
+    assert workspace.transactions == {"A": 1, "B": 2, "C": 30, "E": 5}
+
+
+def test_an_earlier_replay_that_was_damaged_or_of_another_attempt_blocks_nothing(workspace):
+    text = workspace.failed_csv(workspace.run(TRADES, trades(("007", "x"), ("B", "y"))))
+    stale = text.replace(",x,", ",9,").replace("#0#", "#0#old")
+    run = workspace.run(
+        TRADES, replay=text.replace(",y,", ",2,"), earlier_replays=[stale, text.replace(",007,", ",7,")]
+    )
+    assert (list(run.failures), workspace.transactions) == ([2], {"B": 2})

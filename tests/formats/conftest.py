@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from airflow_rcf.expressions.fields import Fields, stack
-from airflow_rcf.formats.contract import FAULT, LINE, PARSERS, WRITERS, CutOff, ParseRequest
+from airflow_rcf.formats.contract import EXTRA, FAULT, LINE, PARSERS, WRITERS, CutOff, ParseRequest
 
 
 class Read:
@@ -18,6 +18,7 @@ class Read:
         frame = stack(batches) if batches else pl.DataFrame(schema={LINE: pl.UInt32})
         frame = frame if FAULT in frame else frame.with_columns(pl.lit(None).alias(FAULT))
         self.faults = dict(frame.filter(pl.col(FAULT).is_not_null()).select(LINE, FAULT).rows())
+        self.extra = frame[EXTRA].drop_nulls().to_list() if EXTRA in frame else []
         self.fields = Fields(frame.filter(pl.col(FAULT).is_null()))
         self.lines = self.fields.frame[LINE].to_list()
 

@@ -57,6 +57,11 @@ def test_a_table_away_from_the_corner(read, title):
     assert (result.records, result.lines, list(result.faults)) == ([{"Id": "a", "Qty": "1", "Fund": "F1"}], [5], [7])
 
 
+def test_the_cells_beyond_the_header_are_kept(read):
+    result = read("Excel", xlsx([["Id", "Qty"], ["a", 1], ["b", 1, None, 200, "x"], ["c", 1, 2]]), ["Id", "Qty"])
+    assert (list(result.faults), result.extra) == ([3, 4], [",200,x", "2"])
+
+
 def test_a_decimal_comma_applies_to_text_cells_only(read):
     frame = read("Excel", xlsx([["N", "M"], [1.234, 1], ["1.234", 1]]), ["N"]).fields.frame
     numbers = Fields(frame.with_columns(pl.lit(DecimalStyle.COMMA).alias(DECIMAL_STYLE)))["N"].number

@@ -101,3 +101,21 @@ def test_tracing_changes_nothing_and_uses_the_runs_own_definition(workspace, rcf
     assert "Id = X-A" in trace("A")
     assert workspace.store.keys("") == stored
     assert rcf("trace", "nothing", "--local", workspace.book).status == 1
+
+
+def test_a_mended_cell_keeps_what_the_file_had_through_several_replays(workspace, trace):
+    run = workspace.run(TRADES, trades(("A", "1O", ""), ("B", 2)))
+    for old, new in (",1O,,", ",1o,GROWTH,"), (",1o,", ",10,"):
+        run = workspace.run(TRADES, replay=workspace.failed_csv(run).replace(old, new))
+        assert 'Qty was mended in a replay. The file had "1O".' in trace("in.csv:2")
+    assert "loaded Ingest-1 Ref = A Qty = 10" in trace("in.csv:2")
+    assert 'Account was mended in a replay. The file had "".' in trace("in.csv:2")
+    assert "mended" not in trace("in.csv:3")
+
+
+def test_a_record_that_is_set_aside_goes_no_further_in_its_trace(workspace, trace):
+    feed = pipeline(read(), find_portfolios(), find_instruments(), load_holdings())
+    workspace.run(feed, positions(("GROWTH", APPLE, 1), ("NEW", BP, 2)))
+    assert trace("in.csv:3").endswith(
+        'PortfolioResolver-1 Not ours: Account "NEW" matches no portfolio in the scope Fund. '
+    )

@@ -23,5 +23,5 @@ def _read_again(attempt: Attempt, before: Receipt, replay: Replay) -> None:
     receipt.errors += before.errors
     for part in before.parts:
         records = Records(read_part(attempt.run.store, part, None), attempt.ledger)
-        replay.mend(records, attempt.step)
+        replay.mend(records, attempt.step, before.attempt)
         attempt.emit(records)

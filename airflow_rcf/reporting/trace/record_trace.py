@@ -21,8 +21,8 @@ from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.step import Link, Step
-from airflow_rcf.formats.contract import LINE
-from airflow_rcf.records.columns import FILE, FILTERED, ID, IS_LIVE, IS_SET_ASIDE, LEG, ROW, TYPE
+from airflow_rcf.formats.contract import EXTRA, LINE
+from airflow_rcf.records.columns import FILE, FILTERED, ID, IS_LIVE, IS_SET_ASIDE, LEG, ORIGINAL, ROW, TYPE
 from airflow_rcf.records.flow import FlowRef, pruned
 from airflow_rcf.records.ids import RECORD_IDS
 from airflow_rcf.records.ledger import UNMATCHED_PORTFOLIO, Kind
@@ -64,7 +64,7 @@ class RecordTrace:
         outcome = OUTCOMES[self._outcomes.by_source[source][RECORD_IDS.position_of(self._id)]]
         yield f"{files_of(self._receipts)[row[FILE][0]].name}:{row[LINE][0]}: {outcome}"
         for step in self._run.steps[source.number - 1 :]:
-            lines = _listed(_values(row)) if step is source else list(self._through(step))
+            lines = _as_read(row) if step is source else list(self._through(step))
             if step in self._receipts:
                 lines += self._verdicts(step)
             if lines:
@@ -183,6 +183,17 @@ def _changes(step: Step, port: str, before: pl.DataFrame, after: pl.DataFrame) -
         if after.height > 1:
             yield f"Leg {at + 1}:"
         yield from lines or ["Passed on unchanged."]
+
+
+def _as_read(row: pl.DataFrame) -> list[str]:
+    values, cells = _values(row), row.row(0, named=True)
+    lines = _listed(values)
+    for name in values:
+        if (original := cells.get(ORIGINAL + fold(name))) is not None:
+            lines.append(f'{name} was mended in a replay. The file had "{original}".')
+    if extra := cells.get(EXTRA):
+        lines.append(f'After its last column, the row had "{extra}".')
+    return lines
 
 
 def _values(row: pl.DataFrame) -> dict[str, str | None]:
