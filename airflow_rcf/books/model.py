@@ -23,10 +23,8 @@ Batches = Iterable[pl.DataFrame]
 
 TRANSACTION_KEY = ("scope", "code", "transaction_id")
 INSTANT_KEY = ("scope", "code", "effective_at")
-QUOTE_KEY = (
-    *("scope", "provider", "price_source", "instrument_id_type", "instrument_id"),
-    *("quote_type", "field", "effective_at"),
-)
+SERIES_KEY = ("scope", "provider", "price_source", "instrument_id_type", "instrument_id", "quote_type", "field")
+QUOTE_KEY = (*SERIES_KEY, "effective_at")
 
 
 @dataclass(frozen=True)
@@ -67,3 +65,5 @@ class Answer:
 
     verdict: Literal["accepted", "refused", "pending", "warned"]
     rows: pl.DataFrame
+    needs_attention: bool = False
+    """Whether it is a warning that a person must act on."""

@@ -51,11 +51,45 @@ class BookReader(ABC):
         """
 
     @abstractmethod
+    def find_transactions(self, sought: pl.DataFrame) -> pl.DataFrame:
+        """Those with the `scope`, `code` and `transaction_id` of some row of `sought`, in any order.
+
+        Its `transaction_date`, which may be null, only says where to look first. They have `TRANSACTION_COLUMNS`, and
+        a text column for each property that any of them has.
+        """
+
+    @abstractmethod
+    def transactions_between(self, spans: pl.DataFrame) -> pl.DataFrame:
+        """The `DATED_COLUMNS` of those of each `scope` and `code` from `start` to `end`, both included."""
+
+    @abstractmethod
     def holdings(self, instants: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
         """What each `scope` and `code` holds at its `effective_at`, with lots summed and zeroes left out.
 
         Those columns, `luid`, `currency`, `units`, `cost`, and a text column for each property key and for each
         sub-holding key in use.
+        """
+
+    @abstractmethod
+    def positions(self, instants: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
+        """As `holdings`, with `portfolio_cost`, and moved by later transactions in the local book too.
+
+        A holding that was stated with no currency is in its instrument's, and one with no cost has a cost of zero.
+        """
+
+    @abstractmethod
+    def adjustments(self, instants: pl.DataFrame) -> pl.DataFrame:
+        """The lots, zeroes included, that were written for each `scope` and `code` at exactly its `effective_at`.
+
+        Those columns, `mode`, `LOT_COLUMNS`, and a text column for each sub-holding key and property in use. A Set of
+        nothing is one row with no `luid`.
+        """
+
+    @abstractmethod
+    def latest_quotes(self, sought: pl.DataFrame) -> pl.DataFrame:
+        """For each `QUOTE_KEY`, the last quote of its series at or before its `effective_at`, if there is one.
+
+        The key that was sought, `quoted_at`, `value`, `currency` and `scale_factor`.
         """
 
     @abstractmethod

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import polars as pl
 
-from airflow_rcf.books.model import BUNDLE, IDENTIFIER, MESSAGE, Answer, Batches
+from airflow_rcf.books.model import BUNDLE, IDENTIFIER, MESSAGE, SERIES_KEY, Answer, Batches
 from airflow_rcf.expressions.dates import INSTANT, format_instants
 from airflow_rcf.expressions.numbers import NUMBER, format_numbers
 
@@ -17,6 +17,15 @@ TRANSACTION_COLUMNS: dict[str, pl.DataType] = {
     **dict.fromkeys(("units", "price", "amount", "exchange_rate"), NUMBER),
     **dict.fromkeys(("currency", "price_type", "transaction_currency", "counterparty_id", "source", "group_id"), TEXT),
 }
+DATED_COLUMNS = {
+    name: TRANSACTION_COLUMNS[name] for name in ("scope", "code", "transaction_id", "luid", "transaction_date")
+}
+INSTANT_COLUMNS: dict[str, pl.DataType] = {"scope": TEXT, "code": TEXT, "effective_at": INSTANT}
+LOT_COLUMNS: dict[str, pl.DataType] = {
+    **dict.fromkeys(("luid", "currency"), TEXT),
+    **dict.fromkeys(("units", "cost", "portfolio_cost", "price"), NUMBER),
+    **dict.fromkeys(("purchase_date", "settlement_date"), INSTANT),
+}
 
 
 def with_absent(rows: pl.DataFrame, columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
@@ -26,6 +35,21 @@ def with_absent(rows: pl.DataFrame, columns: Mapping[str, pl.DataType]) -> pl.Da
 def named(rows: pl.DataFrame, prefix: str) -> dict[str, str]:
     """The columns that begin with `prefix`, by the rest of their names."""
     return {name.removeprefix(prefix): name for name in rows.columns if name.startswith(prefix)}
+
+
+def property_columns(rows: pl.DataFrame) -> list[str]:
+    return [name for name in rows.columns if "/" in name and not name.startswith("rcf:")]
+
+
+def lot_keys(lots: pl.DataFrame) -> tuple[list[str], list[str]]:
+    """The columns that are sub-holding keys, and those that are properties."""
+    names = property_columns(lots)
+    keys = [name for name in names if name.startswith("Transaction/")]
+    return keys, [name for name in names if name not in keys]
+
+
+def quote_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    return with_absent(rows, {"price_source": TEXT}).select(pl.col(SERIES_KEY).cast(TEXT), "effective_at")
 
 
 def column_as_text(rows: pl.DataFrame, name: str) -> pl.Expr:

@@ -20,6 +20,10 @@ class BookWriter(ABC):
         """
 
     @abstractmethod
+    def unset_instrument_values(self, scope: str, rows: pl.DataFrame) -> Iterator[Answer]:
+        """Remove each `key` from its `luid`: a property's key, or `Instrument/default/<type>` for an identifier."""
+
+    @abstractmethod
     def upsert_transactions(self, batches: Batches, properties: Sequence[Property]) -> Iterator[Answer]:
         """No id comes twice in a portfolio. An amendment keeps the properties that it leaves out.
 
@@ -27,6 +31,10 @@ class BookWriter(ABC):
         and `currency`. Others: `amount`, `price`, `price_type`, `transaction_currency`, `exchange_rate`,
         `counterparty_id`, `source`, `group_id` and `BUNDLE`.
         """
+
+    @abstractmethod
+    def restore_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        """Make each exactly as `find_transactions` gave it, with no other property. `rcf:` columns are ignored."""
 
     @abstractmethod
     def cancel_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
@@ -40,7 +48,14 @@ class BookWriter(ABC):
 
         Required: `scope`, `code`, `effective_at`, `luid` and `units`; a row with no `luid` says that the portfolio
         holds nothing. Others: `currency`, `cost`, `portfolio_cost`, `price`, `purchase_date`, `settlement_date`,
-        and a text column for each sub-holding key.
+        and a text column for each sub-holding key. A holding is named by its `luid`, currency and sub-holding keys.
+        """
+
+    @abstractmethod
+    def replace_adjustments(self, lots: pl.DataFrame) -> Iterator[Answer]:
+        """Make each instant's adjustment exactly as `adjustments` gave it. An instant's lots get one verdict.
+
+        It is removed if its only row has no `mode`, or is an Adjust with no `luid`. `rcf:` columns are ignored.
         """
 
     @abstractmethod
@@ -50,6 +65,10 @@ class BookWriter(ABC):
     @abstractmethod
     def upsert_quotes(self, rows: pl.DataFrame) -> Iterator[Answer]:
         """One row for each `QUOTE_KEY`, in which `price_source` is optional. `value`, `currency`, `scale_factor`."""
+
+    @abstractmethod
+    def delete_quotes(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        """By `QUOTE_KEY`. One that is not there is accepted."""
 
     @abstractmethod
     def upsert_legal_entities(self, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:

@@ -42,6 +42,7 @@ SEED = {
         _instrument(PRIVATE, "US1", scope="Private"),
     ],
     "cutLabels": [{"code": "Close", "time": "16:30", "timeZone": "Europe/London"}],
+    "transactionTypes": [{"type": "Dividend", "cash": "In"}],
 }
 
 
@@ -74,6 +75,12 @@ def trade(id, code="A", **more):
 
 def lot(luid, units, code="A", at=MONDAY, **more):
     return {"scope": "Acme", "code": code, "effective_at": at, "luid": luid, "units": units, "currency": "USD", **more}
+
+
+def quote(id, at, value=None, **more):
+    series = {"scope": "Px", "provider": "Client", "price_source": None, "quote_type": "Price", "field": "mid"}
+    named = {"instrument_id_type": "Isin", "instrument_id": id, "effective_at": at}
+    return series | named | {"value": value, "currency": "USD", **more}
 
 
 def verdicts(answers, column):

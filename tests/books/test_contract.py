@@ -1,6 +1,6 @@
 """What both books must do alike."""
 
-from datetime import time
+from datetime import time, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -20,15 +20,20 @@ from books.examples import (
     held,
     lot,
     messages,
+    quote,
     rows,
     trade,
     verdicts,
 )
 
-from airflow_rcf.books.model import BUNDLE, Field, Property, TypeDefinition
-from airflow_rcf.expressions.dates import Cut
+from airflow_rcf.books.model import BUNDLE, FROM, SERIES_KEY, Field, Property, TypeDefinition
+from airflow_rcf.books.rows import DATED_COLUMNS, INSTANT_COLUMNS, LOT_COLUMNS, TRANSACTION_COLUMNS
+from airflow_rcf.expressions.dates import INSTANT, Cut
+from airflow_rcf.expressions.numbers import NUMBER
 
 EXACT = Decimal("12345678901234567890.123456789012345678")
+FEE, VALUE = "Transaction/Acme/Fee", "Holding/Acme/Value"
+MOMENT = timedelta(microseconds=1)
 
 
 def find(book, type, *values, scope="default", keys=()):
@@ -242,3 +247,240 @@ def test_no_rows_make_no_answers(book):
     assert verdicts(answers, "code") == {}
     assert book.holdings(none).is_empty()
     assert book.transactions(none).is_empty()
+
+
+def test_no_rows_find_nothing_and_change_nothing(book):
+    given = trade("T1") | lot(ONE, 1) | quote("X", MONDAY, 1) | {"mode": "Set", "key": SECTOR}
+    none = rows(given | {"start": MONDAY, "end": MONDAY}).clear()
+    list(book.upsert_transactions([rows(trade("T1"))], []))
+    answers = [
+        *book.restore_transactions(none),
+        *book.replace_adjustments(none),
+        *book.delete_quotes(none),
+        *book.unset_instrument_values("default", none),
+    ]
+    assert verdicts(answers, "code") == {}
+    assert book.find_transactions(none).schema == TRANSACTION_COLUMNS
+    assert book.transactions_between(none).schema == DATED_COLUMNS
+    assert book.adjustments(none).schema == INSTANT_COLUMNS | {"mode": pl.String} | LOT_COLUMNS
+    amounts = dict.fromkeys(["units", "cost", "portfolio_cost"], NUMBER)
+    assert book.positions(none).schema == INSTANT_COLUMNS | dict.fromkeys(["luid", "currency"], pl.String) | amounts
+    found = {"effective_at": INSTANT, "quoted_at": INSTANT, "value": NUMBER, "currency": pl.String}
+    assert book.latest_quotes(none).schema == dict.fromkeys(SERIES_KEY, pl.String) | found | {"scale_factor": NUMBER}
+
+
+def book_trades(book, *trades, properties=()):
+    assert "refused" not in verdicts(book.upsert_transactions([rows(*trades)], properties), "code")
+
+
+@pytest.mark.parametrize("others", [0, 40, 400])
+@pytest.mark.parametrize("date", [TUESDAY, None])
+def test_a_transaction_is_found_whatever_its_date(book, others, date):
+    assert book.find_transactions(rows(trade("T1"))).schema == TRANSACTION_COLUMNS
+    dates = {"early": MONDAY, "same": TUESDAY, "late": FRIDAY, "unsought": TUESDAY}
+    book_trades(book, *(trade(id, transaction_date=at) for id, at in dates.items()), trade("early", "B"))
+    ids = ["early", "same", "same", "late", "UNSOUGHT", "it's", *(f"absent-transaction-{n}" for n in range(others))]
+    sought = rows(*(trade(id, code) for id in ids for code in "AZ")).with_columns(
+        transaction_date=pl.lit(date, INSTANT)
+    )
+    found = book.find_transactions(sought).sort("transaction_date")
+    assert found["code", "transaction_id"].rows() == [("A", "early"), ("A", "same"), ("A", "late")]
+
+
+def test_transactions_are_found_with_every_property_that_they_have(book):
+    trades = trade("T1", **{STRATEGY: 'a "{,\\'}), trade("T2", **{FEE: Decimal("1.50")}), trade("T3")
+    book_trades(book, *trades, properties=[Property(STRATEGY), Property(FEE, "number")])
+    found = book.find_transactions(rows(*trades)).sort("transaction_id")
+    assert found.schema == TRANSACTION_COLUMNS | {FEE: pl.String, STRATEGY: pl.String}
+    assert found[FEE, STRATEGY].rows() == [(None, 'a "{,\\'), ("1.5", None), (None, None)]
+    assert book.find_transactions(rows(trade("T3"))).schema == TRANSACTION_COLUMNS
+
+
+def test_a_span_includes_both_its_ends(book):
+    dates = [MONDAY - MOMENT, MONDAY, TUESDAY, TUESDAY + MOMENT]
+    book_trades(book, *(trade(f"T{n}", transaction_date=at) for n, at in enumerate(dates)), trade("T1", "B"))
+    spans = [("A", MONDAY, TUESDAY), ("A", MONDAY, MONDAY), ("Z", MONDAY, FRIDAY)]
+    found = book.transactions_between(rows(*({"scope": "Acme", "code": c, "start": s, "end": e} for c, s, e in spans)))
+    assert sorted(found.rows()) == [("Acme", "A", "T1", ONE, MONDAY), ("Acme", "A", "T2", ONE, TUESDAY)]
+
+
+def test_a_transaction_is_restored_exactly(book):
+    broker = "Transaction/Acme/Broker"
+    trades = trade("T1", price=EXACT, **{STRATEGY: "007", FEE: EXACT}), trade("T2")
+    book_trades(book, *trades, properties=[Property(STRATEGY), Property(FEE, "number")])
+    before = book.find_transactions(rows(*trades)).sort("transaction_id")
+    amended = trade("T1", units=9, source="X", transaction_date=FRIDAY, **{STRATEGY: "Short", broker: "B"})
+    book_trades(book, amended, properties=[Property(STRATEGY), Property(broker)])
+    list(book.cancel_transactions(rows(trade("T2"))))
+    given = pl.concat([before, before[:1].with_columns(code=pl.lit("Z"))])
+    given = given.with_columns(pl.lit("x").alias(name) for name in (f"rcf:old:{broker}", BUNDLE, "rcf:row"))
+    for _ in range(2):
+        answers = list(book.restore_transactions(given))
+        assert verdicts(answers, "code") == {"accepted": ["A", "A"], "refused": ["Z"]}
+        assert pl.concat(one.rows for one in answers if one.verdict == "accepted").equals(given[:2])
+        assert book.find_transactions(before).sort("transaction_id").equals(before)
+
+
+def positions(book, *columns, at=FRIDAY, code="A", keys=()):
+    return book.positions(rows(lot(None, None, code, at)), keys).select("luid", "units", *columns).rows()
+
+
+def test_later_transactions_move_positions_and_cash(book):
+    write(book, "Set", lot(ONE, 100, cost=1000), lot(TWO, 200, currency=None))
+    later = {"transaction_date": TUESDAY}
+    book_trades(
+        book,
+        trade("stated-already", units=7, amount=7),
+        trade("buy", units=20, amount=500, **later),
+        trade("sell", type="Sell", units=40, amount=900, transaction_date=FRIDAY),
+        trade("out", type="StockOut", luid=TWO, units=200, amount=1, **later),
+        trade("in", type="StockIn", luid=THREE, units=3, amount=30, **later),
+        trade("paid-in", type="FundsIn", luid="CCY_GBP", units=10, amount=10, currency="GBP", **later),
+        trade("paid-out", type="FundsOut", luid="CCY_GBP", units=4, amount=4, currency="GBP", **later),
+        trade("declared", type="Dividend", units=100, amount=5, **later),
+        trade("unknown", type="Swop", units=1, amount=1, **later),
+    )
+    assert positions(book, "currency", "cost", at=MONDAY) == [(ONE, 100, "USD", 1000), (TWO, 200, "USD", 0)]
+    assert positions(book, "cost") == [("CCY_GBP", 6, 6), ("CCY_USD", 405, 405), (ONE, 80, 1000), (THREE, 3, 30)]
+    assert positions(book, code="Z") == []
+
+
+def test_a_sale_of_more_than_is_held_opens_a_short_position(book):
+    sale = trade("T2", type="Sell", units=15, amount=300, transaction_date=TUESDAY)
+    book_trades(book, trade("T1", units=10, amount=100), sale)
+    assert positions(book, "cost") == [("CCY_USD", 200, 200), (ONE, -5, -100)]
+
+
+def test_an_adjust_restates_only_its_own_positions(book):
+    book_trades(book, trade("T1", units=10, amount=5), trade("T2", luid=TWO, units=20), trade("T3", luid=THREE))
+    write(book, "Adjust", lot(ONE, 3, at=TUESDAY, portfolio_cost=8), lot(THREE, 0, at=TUESDAY))
+    assert positions(book) == [("CCY_USD", -5), (ONE, 3), (TWO, 20)]
+    assert positions(book, "portfolio_cost")[1] == (ONE, 3, 8)
+
+
+def test_a_sub_holding_key_splits_positions_in_the_portfolios_that_use_it(book):
+    write(book, "Set", lot(ONE, 1, **{STRATEGY: "Long", VALUE: "v"}), keys=[STRATEGY], properties=[Property(VALUE)])
+    trades = (
+        trade(f"T{n}", code, type="StockIn", transaction_date=TUESDAY, **{STRATEGY: strategy, FEE: str(n)})
+        for code in "AB"
+        for n, strategy in enumerate(["Long", "Short", None])
+    )
+    book_trades(book, *trades, properties=[Property(STRATEGY), Property(FEE)])
+    found = positions(book, STRATEGY, VALUE, keys=[STRATEGY, VALUE])
+    assert set(found) == {(ONE, 2, "Long", "v"), (ONE, 1, "Short", None), (ONE, 1, None, None)}
+    assert positions(book, STRATEGY, code="B", keys=[STRATEGY]) == [(ONE, 3, None)]
+
+
+@pytest.mark.parametrize("at", [MONDAY, TUESDAY])
+@pytest.mark.parametrize(("first", "second"), [("USD", "USD"), ("USD", None), (None, "USD")])
+def test_an_adjust_spares_the_same_instrument_in_another_currency(book, at, first, second):
+    write(book, "Set", lot(ONE, 100, currency="GBP"), lot(ONE, 50, currency=first))
+    write(book, "Adjust", lot(ONE, 7, at=at, currency=second))
+    assert positions(book, "currency") == [(ONE, 100, "GBP"), (ONE, 7, "USD")]
+    assert sorted(held(book)) == [(ONE, 7), (ONE, 100)]
+
+
+@pytest.mark.parametrize("at", [MONDAY, TUESDAY])
+@pytest.mark.parametrize(("first", "second"), [("USD", None), (None, "USD")])
+def test_a_currency_that_nobody_has_given_is_the_same_as_any(book, at, first, second):
+    new = rows({"name": "Plain", "identifier:ClientInternal": "plain"})
+    [luid] = verdicts(book.upsert_instruments("default", new, []), "luid")["accepted"]
+    write(book, "Set", lot(luid, 50, currency=first))
+    write(book, "Adjust", lot(luid, 7, at=at, currency=second))
+    book_trades(book, trade("T1", type="StockIn", luid=luid, transaction_date=FRIDAY))
+    assert positions(book, "currency") == [(luid, 8, "USD")]
+
+
+def adjustments(book):
+    instants = rows(*(lot(None, None, code, at) for code in "ABZ" for at in (MONDAY, TUESDAY, FRIDAY)))
+    return book.adjustments(instants).sort("code", "effective_at", "luid", "units")
+
+
+def write_adjustments(book):
+    full = {"cost": EXACT, "portfolio_cost": 2, "price": 3, "purchase_date": MONDAY, "settlement_date": TUESDAY}
+    long = {STRATEGY: "Long", VALUE: Decimal("1.50")}
+    lots = lot(ONE, 1, **full, **long), lot(ONE, 2, **long), lot(TWO, 0, currency=None)
+    write(book, "Set", *lots, keys=[STRATEGY], properties=[Property(VALUE, "number")])
+    write(book, "Adjust", lot(THREE, 3, at=TUESDAY))
+    write(book, "Set", lot(None, None, "B"))
+
+
+def test_an_adjustment_is_read_as_it_was_written(book):
+    write_adjustments(book)
+    found = adjustments(book)
+    assert found.columns == [*INSTANT_COLUMNS, "mode", *LOT_COLUMNS, STRATEGY, VALUE]
+    assert found.drop("scope").rows() == [
+        ("A", MONDAY, "Set", ONE, "USD", 1, EXACT, 2, 3, MONDAY, TUESDAY, "Long", "1.5"),
+        ("A", MONDAY, "Set", ONE, "USD", 2, *[None] * 5, "Long", "1.5"),
+        ("A", MONDAY, "Set", TWO, None, 0, *[None] * 7),
+        ("A", TUESDAY, "Adjust", THREE, "USD", 3, *[None] * 7),
+        ("B", MONDAY, "Set", *[None] * 10),
+    ]
+
+
+@pytest.mark.parametrize("merges", [False, True])
+@pytest.mark.parametrize("mode", ["Set", "Adjust"])
+def test_adjustments_are_put_back_exactly(book, tenant, mode, merges):
+    tenant.merges_adjustments = merges
+    write_adjustments(book)
+    before = adjustments(book)
+    instants = [("A", MONDAY), ("A", TUESDAY), ("B", MONDAY), ("A", FRIDAY), ("B", FRIDAY)]
+    write(book, mode, *(lot(TWO, 9, code, at, currency="GBP") for code, at in instants))
+    removals = rows(lot(None, None, at=FRIDAY), lot(None, None, "B", FRIDAY, mode="Adjust")).drop("units")
+    given = pl.concat([before, removals], how="diagonal").with_columns(pl.lit("x").alias(f"rcf:old:{VALUE}"))
+    for _ in range(2):
+        answers = book.replace_adjustments(given)
+        assert verdicts(answers, f"rcf:old:{VALUE}") == {"accepted": ["x"] * 7}
+        assert adjustments(book).equals(before)
+
+
+def test_an_instant_s_replacement_gets_one_verdict(book):
+    write(book, "Set", lot(THREE, 3))
+    lots = lot(ONE, 1), lot("LUID_NOWHERE", 1), lot(ONE, 2, "B"), lot(ONE, 2, "Z")
+    answers = book.replace_adjustments(rows(*(one | {"mode": "Adjust"} for one in lots)))
+    assert verdicts(answers, "code") == {"accepted": ["B"], "refused": ["A", "A", "Z"]}
+    assert adjustments(book)["code", "mode", "luid"].rows() == [("A", "Set", THREE), ("B", "Adjust", ONE)]
+
+
+@pytest.mark.parametrize("hours", [2, 30])
+def test_the_latest_quote_of_a_series_is_found_however_old(book, hours):
+    old, times = MONDAY.replace(year=1990), [MONDAY + timedelta(hours=n) for n in range(hours)]
+    quotes = quote("Old", old, EXACT, scale_factor=100), quote("X", old, 5, price_source="Bank")
+    list(book.upsert_quotes(rows(*quotes, *(quote("X", at, n) for n, at in enumerate(times)))))
+    absent = quote("X", MONDAY - MOMENT), quote("x", FRIDAY), quote("X", FRIDAY, scope="Other")
+    sought = rows(*absent, quote("Old", MONDAY), quotes[1], *(quote("X", at + MOMENT) for at in times))
+    found = book.latest_quotes(sought).sort("effective_at")
+    assert found["price_source", "effective_at", "quoted_at", "value", "currency", "scale_factor"].rows() == [
+        ("Bank", old, old, 5, "USD", None),
+        (None, MONDAY, old, EXACT, "USD", 100),
+        *((None, at + MOMENT, at, n, "USD", None) for n, at in enumerate(times)),
+    ]
+
+
+def test_a_quote_is_deleted_whether_or_not_it_is_there(book):
+    quotes = rows(quote("X", MONDAY, 1), quote("X", TUESDAY, 2), quote("X", TUESDAY, 3, price_source="Bank"))
+    list(book.upsert_quotes(quotes))
+    for _ in range(2):
+        answers = book.delete_quotes(rows(quote("X", TUESDAY), quote("Y", TUESDAY)))
+        assert verdicts(answers, "instrument_id") == {"accepted": ["X", "Y"]}
+        assert sorted(book.latest_quotes(quotes)["value"]) == [1, 1, 3]
+
+
+def test_an_instrument_s_values_are_removed(book):
+    isin, rating = "Instrument/default/Isin", "Instrument/Acme/Rating"
+    rated = rows({"luid": ONE, rating: "AA", rating + FROM: MONDAY})
+    list(book.upsert_instruments("default", rated, [Property(rating, is_perpetual=False)]))
+    pairs = [
+        (ONE, SECTOR),
+        (ONE, isin),
+        (ONE, rating),
+        (TWO, "Instrument/Acme/Never"),
+        (PRIVATE, isin),
+        ("LUID_0", isin),
+    ]
+    for _ in range(2):
+        answers = book.unset_instrument_values("default", rows(*({"luid": luid, "key": key} for luid, key in pairs)))
+        assert verdicts(answers, "luid") == {"accepted": [ONE, ONE, ONE, TWO, PRIVATE], "refused": ["LUID_0"]}
+    assert find(book, "ClientInternal", "c1", keys=[SECTOR, isin, rating]).row(0)[-3:] == (None, None, None)
+    assert find(book, "Isin", "US1", scope="Private").is_empty()
+    assert len(find(book, "Isin", "TWIN")) == 2

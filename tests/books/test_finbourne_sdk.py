@@ -34,6 +34,10 @@ def drive_portfolios(api, model):
     reply = trading.batch_upsert_transactions("Acme", "A", "Partial", {"0": model("TransactionRequest", TRADE)})
     assert reply.values["0"].instrument_uid == ONE
     assert trading.get_transactions("Acme", "A", filter="transactionId in 'T1'").values[0].units == 5
+    trading.batch_upsert_transactions(
+        "Acme", "A", "Partial", {"0": model("TransactionRequest", TRADE)}, preserve_properties=False
+    )
+    assert trading.get_transactions("Acme", "A", from_transaction_date=DAY, to_transaction_date=DAY).values
     trading.cancel_transactions("Acme", "A", ["T1"])
 
     trading.patch_portfolio_details(
@@ -45,6 +49,8 @@ def drive_portfolios(api, model):
     trading.set_holdings("Acme", "A", DAY, [holding])
     assert trading.get_holdings_adjustment("Acme", "A", DAY).unmatched_holding_method == "PositionToZero"
     assert trading.get_holdings("Acme", "A", DAY).values[0].units == 3
+    one = model("CancelSingleHoldingAdjustmentRequest", INSTRUMENT | {"currency": "USD"})
+    trading.cancel_single_adjust_holding("Acme", "A", DAY, one)
     trading.cancel_adjust_holdings("Acme", "A", DAY)
 
 
@@ -64,6 +70,9 @@ def drive_instruments(api, model):
     found = instruments.get_instruments("Figi", ["F", "absent"], property_keys=[SECTOR])
     assert (found.values["F"].properties[0].value.label_value, list(found.failed)) == ("Oil", ["absent"])
     assert instruments.list_instruments(instrument_property_keys=[SECTOR]).values[0].properties[0].key == SECTOR
+    instruments.delete_instrument_properties("Figi", "F", [SECTOR])
+    removal = model("UpdateInstrumentIdentifierRequest", {"type": "Isin"})
+    assert "Isin" not in instruments.update_instrument_identifier("LusidInstrumentId", ONE, removal).identifiers
     sought = model("InstrumentSearchProperty", {"key": "Instrument/default/Isin", "value": "TWIN"})
     assert len(api("SearchApi").instruments_search([sought], mastered_only=True)[0].mastered_instruments) == 2
 
@@ -86,6 +95,10 @@ def drive_entities(api, model):
     }
     quote = {"quoteId": {"quoteSeriesId": series, "effectiveAt": DAY}, "metricValue": {"value": 1, "unit": "USD"}}
     assert api("QuotesApi").upsert_quotes("Px", {"0": model("UpsertQuoteRequest", quote)}).values
+    sought = {"0": model("QuoteSeriesId", series)}
+    assert api("QuotesApi").get_quotes("Px", DAY, max_age="P200Y", request_body=sought).values
+    assert api("QuotesApi").list_quotes_for_scope("Px", filter="quoteId.quoteSeriesId.instrumentId in 'X'").values
+    assert api("QuotesApi").delete_quotes("Px", {"0": model("QuoteId", quote["quoteId"])}).values
 
     firm = model(
         "UpsertLegalEntityRequest", names | {"identifiers": {"LegalEntity/Acme/Id": label("LegalEntity/Acme/Id", "F")}}

@@ -87,7 +87,7 @@ def test_nothing_stays_on_an_instrument_that_the_portfolio_cannot_see(lusid):
 
 def test_a_warning_that_names_no_transaction_is_not_lost(lusid, monkeypatch):
     warnings = {"metadata": {"warnings": [{"type": "UnresolvedInstruments"}]}}
-    monkeypatch.setattr("fake_tenant.portfolios._warnings", lambda **_: warnings)
+    monkeypatch.setattr("fake_tenant.portfolios.warnings", lambda **_: warnings)
     assert "UnresolvedInstruments" in messages(send(lusid, "T1"))
 
 

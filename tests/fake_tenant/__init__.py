@@ -4,7 +4,7 @@ Requests and replies are validated with the models of FINBOURNE's own SDK. Where
 it does whatever would hurt a careless client most.
 """
 
-from fake_tenant import drive, entities, instruments, luminesce, portfolios, signing_in
+from fake_tenant import drive, entities, holdings, instruments, luminesce, portfolios, signing_in
 from fake_tenant.server import Fault, Tenant
 
-__all__ = ["Fault", "Tenant", "drive", "entities", "instruments", "luminesce", "portfolios", "signing_in"]
+__all__ = ["Fault", "Tenant", "drive", "entities", "holdings", "instruments", "luminesce", "portfolios", "signing_in"]

@@ -1,5 +1,7 @@
 """Quotes, legal and custom entities, relational datasets and workflow tasks."""
 
+import re
+from datetime import timedelta
 from decimal import Decimal
 
 from fake_tenant.checks import (
@@ -49,10 +51,57 @@ def upsert_quotes(request, scope):
         matching(PROVIDERS, series["provider"])
         matching(QUOTED_BY, series["instrumentIdType"])
         matching(ID, series["instrumentId"])
-        request.tenant.quotes[scope, str(sorted(series.items())), instant(item["quoteId"]["effectiveAt"])] = item
-        return item | {"uploadedBy": "ops", "asAt": NOW}
+        request.tenant.quotes[_quote_key(scope, item["quoteId"])] = item
+        return _quote(item)
 
     return keyed(request, "UpsertQuoteRequest", 2000, upsert, needs_mode=False)
+
+
+def _quote_key(scope, id):
+    return scope, str(sorted(id["quoteSeriesId"].items())), instant(id["effectiveAt"])
+
+
+def _quote(item):
+    id = item["quoteId"] | {"effectiveAt": column_as_text(item["quoteId"]["effectiveAt"])}
+    return item | {"quoteId": id, "uploadedBy": "ops", "asAt": NOW}
+
+
+@route("POST", "/api/api/quotes/{}/$get", "GetQuotesResponse")
+def get_quotes(request, scope):
+    """With no `maxAge`, it looks back a day."""
+    at, quotes = instant(request.one("effectiveAt")), request.tenant.quotes
+    matching(r"P\d+[YD]", age := request.one("maxAge") or "P1D")
+    since = at - timedelta(days=int(age[1:-1]) * (365 if age.endswith("Y") else 1))
+
+    def get(series):
+        own = [key for key in quotes if key[:2] == (scope, str(sorted(series.items()))) and since <= key[2] <= at]
+        if not own:
+            raise Failure("There is no such quote.", name="QuoteNotFound")
+        return _quote(quotes[max(own)])
+
+    reply = keyed(request, "QuoteSeriesId", 2000, get, needs_mode=False)
+    return {"values": reply["values"], "notFound": reply["failed"], "failed": {}}
+
+
+@route("GET", "/api/api/quotes/{}", "ResourceListOfQuote")
+def list_quotes(request, scope):
+    filter = request.one("filter")
+    matching(r"(?=.{1,512}$)quoteId\.quoteSeriesId\.instrumentId in '[^']+'(,'[^']+')*", filter)
+    ids = set(re.findall("'([^']+)'", filter.lower()))
+    own = (one for key, one in request.tenant.quotes.items() if key[0] == scope)
+    return paged(
+        request, [_quote(one) for one in own if one["quoteId"]["quoteSeriesId"]["instrumentId"].lower() in ids], 5000
+    )
+
+
+@route("POST", "/api/api/quotes/{}/$delete", "AnnulQuotesResponse")
+def delete_quotes(request, scope):
+    def delete(id):
+        if request.tenant.quotes.pop(_quote_key(scope, id), None) is None:
+            raise Failure("There is no such quote.")
+        return NOW
+
+    return keyed(request, "QuoteId", 2000, delete, needs_mode=False)
 
 
 def _upsert_entity(entities, identifiers, item, properties):

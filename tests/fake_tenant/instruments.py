@@ -66,7 +66,8 @@ def matches(tenant, scope, type, value):
 
 
 def _shown(instrument, keys=()):
-    return instrument | {"properties": list(asked_for(instrument["properties"], keys).values())}
+    properties = asked_for(instrument["properties"], keys).values()
+    return instrument | {"properties": [{"effectiveFrom": VERSION["effectiveFrom"]} | one for one in properties]}
 
 
 def _scope(request):
@@ -187,3 +188,33 @@ def upsert_properties(request):
         return item["properties"]
 
     return keyed(request, "UpsertInstrumentPropertyRequest", 2000, upsert) | {"asAtDate": NOW}
+
+
+def _instrument(request, type, value):
+    matching("|".join(UNIQUE), type)
+    found = matches(request.tenant, _scope(request), type, value)
+    if not found or found[0]["scope"] != _scope(request):
+        raise Problem("There is no such instrument.", 404, 104, "InstrumentNotFound")
+    return found[0]
+
+
+@route("POST", "/api/api/instruments/{}/{}/properties/$delete", "DeleteInstrumentPropertiesResponse")
+def delete_properties(request, *id):
+    properties = _instrument(request, *id)["properties"]
+    for key in request.json:
+        if key not in properties:
+            raise Problem(f"The instrument has no {key}.", 404)
+        if (request.tenant.definitions[key]["lifeTime"] == "Perpetual") == bool(request.one("effectiveAt")):
+            raise Problem("effectiveAt is needed for a time-variant property, and for no other.", code=197)
+        del properties[key]
+    return {"asAt": NOW}
+
+
+@route("POST", "/api/api/instruments/{}/{}")
+def update_identifier(request, *id):
+    instrument, body = _instrument(request, *id), validate("UpdateInstrumentIdentifierRequest", request.json)
+    if "value" in body:
+        instrument["identifiers"][body["type"]] = body["value"]
+    elif instrument["identifiers"].pop(body["type"], None) is None:
+        raise Problem(f"The instrument has no {body['type']}.", 404)
+    return _shown(instrument)

@@ -1,9 +1,7 @@
-"""Portfolios, their groups, transactions and holdings, and cut labels."""
+"""Portfolios, their groups, their transactions, and cut labels."""
 
 import re
 from dataclasses import dataclass, field
-from decimal import Context
-from functools import reduce
 
 from fake_tenant import instruments
 from fake_tenant.checks import (
@@ -26,7 +24,18 @@ from fake_tenant.server import route
 
 BASE = "/api/api/transactionportfolios/{}/{}"
 UNKNOWN = "LUID_ZZZZZZZZ"
-TRANSACTION_TYPES = {"Buy", "Sell", "StockIn", "StockOut", "StockDividend", "FundsIn", "FundsOut", "FxBuy", "FxSell"}
+TRANSACTION_TYPES = {
+    "Buy": (1, -1),
+    "Sell": (-1, 1),
+    "FxBuy": (1, -1),
+    "FxSell": (-1, 1),
+    "StockIn": (1, 0),
+    "StockOut": (-1, 0),
+    "StockDividend": (1, 0),
+    "FundsIn": (1, 0),
+    "FundsOut": (-1, 0),
+}
+"""Which way each moves its instrument, and cash."""
 PRICE_TYPES = "Price|Yield|Spread|CashFlowPerUnit|CleanPrice|DirtyPrice|CdsPrice"
 
 
@@ -49,6 +58,9 @@ def plant(tenant, seed):
         definition = one.get("type") and {"instrumentType": one["type"], "domCcy": one.get("currency")}
         facts = one["name"], one["identifiers"], one.get("luid"), one.get("scope", "default"), definition
         instruments.add(tenant, *facts)["properties"] = instruments.labels(tenant, one.get("properties", {}))
+    for one in seed.get("transactionTypes", []):
+        signs = ({"In": 1, "Out": -1}.get(one.get(side), 0) for side in ("units", "cash"))
+        tenant.transaction_types[one["type"]] = tuple(signs)
     for one in seed.get("cutLabels", []):
         clock = dict(zip(("hours", "minutes", "seconds"), map(int, one["time"].split(":")), strict=False))
         tenant.cut_labels[one["code"]] = {"code": one["code"], "cutLocalTime": clock, "timeZone": one["timeZone"]}
@@ -60,23 +72,23 @@ def _found(things, key, name):
     return things[key]
 
 
-def _portfolio(request, *key):
+def portfolio_of(request, *key):
     matching(CODE, *key)
     return _found(request.tenant.portfolios, key, "Portfolio")
 
 
-def _resolve(request, portfolio, item):
+def resolve(request, portfolio, item):
     [(key, value)] = item["instrumentIdentifiers"].items()
     matching("Instrument/default/LusidInstrumentId", key)
     scope = request.tenant.instruments.get(value, {}).get("scope")
     return value if scope in portfolio.instrument_scopes or re.fullmatch(f"CCY_{CURRENCY}", value) else UNKNOWN
 
 
-def _warnings(**identifiers):
-    warnings = [
+def warnings(**identifiers):
+    listed = [
         {"type": type, "description": "See the list.", "identifiers": ids} for type, ids in identifiers.items() if ids
     ]
-    return {"metadata": {"warnings": warnings}} if warnings else {}
+    return {"metadata": {"warnings": listed}} if listed else {}
 
 
 @route("GET", "/api/api/systemconfiguration/cutlabels/{}", "CutLabelDefinition")
@@ -98,7 +110,10 @@ def list_portfolios(request, wanted=None):
 
 @route("POST", "/api/api/portfolios/{}/{}/properties", "PortfolioProperties")
 def upsert_portfolio_properties(request, *key):
-    portfolio, given = _portfolio(request, *key), {k: validate("ModelProperty", one) for k, one in request.json.items()}
+    portfolio, given = (
+        portfolio_of(request, *key),
+        {k: validate("ModelProperty", one) for k, one in request.json.items()},
+    )
     portfolio.properties |= check_properties(request.tenant, "Portfolio", given)
     return {"properties": given, "version": VERSION}
 
@@ -112,7 +127,7 @@ def get_group(request, scope, code):
 @route("GET", BASE + "/details", "PortfolioDetails")
 @route("PATCH", BASE + "/details", "PortfolioDetails")
 def details(request, scope, code):
-    portfolio = _portfolio(request, scope, code)
+    portfolio = portfolio_of(request, scope, code)
     for operation in request.json if request.call.startswith("PATCH") else []:
         matching("/subHoldingKeys", validate("Operation", operation)["path"])
         portfolio.sub_holding_keys = operation["value"]
@@ -130,7 +145,7 @@ def _check_transaction(item):
 
 @route("POST", BASE + "/transactions/$batchUpsert", "BatchUpsertPortfolioTransactionsResponse")
 def upsert_transactions(request, *key):
-    tenant, portfolio = request.tenant, _portfolio(request, *key)
+    tenant, portfolio = request.tenant, portfolio_of(request, *key)
     if len({item["transactionId"] for item in request.json.values()}) < len(request.json):
         raise Problem("A transaction id is repeated.", code=179)
 
@@ -138,10 +153,11 @@ def upsert_transactions(request, *key):
         return tenant.needs_approval and tenant.needs_approval in str(item)
 
     def upsert(item):
-        kept = portfolio.transactions.get(item["transactionId"], {}).get("properties", {})
+        is_kept = (request.one("preserveProperties") or "true").lower() == "true"
+        kept = portfolio.transactions.get(item["transactionId"], {}).get("properties", {}) if is_kept else {}
         transaction = item | {name: column_as_text(item[name]) for name in ("transactionDate", "settlementDate")}
         transaction["properties"] = kept | check_properties(tenant, "Transaction", item.get("properties"))
-        transaction["instrumentUid"] = _resolve(request, portfolio, item)
+        transaction["instrumentUid"] = resolve(request, portfolio, item)
         if not needs_approval(item):
             portfolio.transactions[item["transactionId"]] = transaction
         return transaction
@@ -151,16 +167,20 @@ def upsert_transactions(request, *key):
     if reply["failed"] and request.one("successMode") == "Atomic":
         portfolio.transactions, reply["values"] = before, {}
     reply["staged"] = {id: reply["values"].pop(id) for id, one in list(reply["values"].items()) if needs_approval(one)}
-    made = reply["values"].values()
-    return reply | _warnings(
+    made, known = reply["values"].values(), TRANSACTION_TYPES | tenant.transaction_types
+    return reply | warnings(
         UnresolvedInstruments=[one["transactionId"] for one in made if one["instrumentUid"] == UNKNOWN],
-        TransactionTypesNotFound=[one["transactionId"] for one in made if one["type"] not in TRANSACTION_TYPES],
+        TransactionTypesNotFound=[one["transactionId"] for one in made if one["type"] not in known],
     )
 
 
 @route("GET", BASE + "/transactions", "VersionedResourceListOfTransaction")
 def get_transactions(request, *key):
-    values = list(_portfolio(request, *key).transactions.values())
+    values = list(portfolio_of(request, *key).transactions.values())
+    if start := request.one("fromTransactionDate"):
+        values = [one for one in values if instant(one["transactionDate"]) >= instant(start)]
+    if end := request.one("toTransactionDate"):
+        values = [one for one in values if instant(one["transactionDate"]) <= instant(end)]
     if filter := request.one("filter"):
         matching("(?=.{1,512}$)transactionId in '[^']+'(,'[^']+')*", filter)
         ids = set(re.findall("'([^']+)'", filter.lower()))
@@ -170,7 +190,7 @@ def get_transactions(request, *key):
 
 @route("DELETE", BASE + "/transactions", "DeletedEntityResponse")
 def cancel_transactions(request, *key):
-    transactions = _portfolio(request, *key).transactions
+    transactions = portfolio_of(request, *key).transactions
     for id in request.query["transactionIds"]:
         _found(transactions, id, "Transaction")
     mark = request.tenant.needs_approval
@@ -178,70 +198,3 @@ def cancel_transactions(request, *key):
     for id in set(request.query["transactionIds"]) - set(staged):
         del transactions[id]
     return {"asAt": NOW, "stagedModifications": {"countPending": len(staged), "hrefPending": request.tenant.url}}
-
-
-def _total(numbers):
-    return reduce(Context(prec=40).add, numbers, 0)
-
-
-def _identity(holding):
-    return holding["instrumentUid"], str(sorted(holding.get("subHoldingKeys", {}).items())), holding.get("currency")
-
-
-@route("PUT", BASE + "/holdings", "AdjustHolding")
-@route("POST", BASE + "/holdings", "AdjustHolding")
-def write_holdings(request, *key):
-    """A second call for an instant replaces the first."""
-    tenant, portfolio, holdings = request.tenant, _portfolio(request, *key), []
-    for item in request.json:
-        validate("AdjustHoldingRequest", item)
-        check_properties(tenant, "Holding", item.get("properties"))
-        if check_properties(tenant, "Transaction", item.get("subHoldingKeys")).keys() - set(portfolio.sub_holding_keys):
-            raise Problem("A sub-holding key is not registered on the portfolio.", code=190)
-        if any(lot["cost"]["currency"] != item.get("currency") for lot in item["taxLots"] if "cost" in lot):
-            raise Problem("A lot's cost must be in the holding's currency.")
-        if tenant.poison and tenant.poison in str(item):
-            raise Problem(f"{tenant.poison} is not allowed.")
-        holdings.append(item | {"instrumentUid": _resolve(request, portfolio, item)})
-    if len(set(map(_identity, holdings))) < len(holdings):
-        raise Problem("A holding is repeated.", code=191)
-    portfolio.adjustments[instant(request.one("effectiveAt"))] = {
-        "effectiveAt": column_as_text(request.one("effectiveAt")),
-        "unmatchedHoldingMethod": "PositionToZero" if request.call.startswith("PUT") else "KeepTheSame",
-        "adjustments": holdings,
-        "version": VERSION,
-    }
-    unresolved = [str(one["instrumentIdentifiers"]) for one in holdings if one["instrumentUid"] == UNKNOWN]
-    return {"version": VERSION} | _warnings(UnresolvedInstruments=unresolved)
-
-
-@route("DELETE", BASE + "/holdings", "DeletedEntityResponse")
-def cancel_holdings(request, *key):
-    _portfolio(request, *key).adjustments.pop(instant(request.one("effectiveAt")), None)
-    return {"asAt": NOW}
-
-
-@route("GET", BASE + "/holdingsadjustments/{}", "HoldingsAdjustment")
-def get_adjustment(request, scope, code, at):
-    return _found(_portfolio(request, scope, code).adjustments, instant(at), "HoldingsAdjustment")
-
-
-@route("GET", BASE + "/holdings", "VersionedResourceListWithWarningsOfPortfolioHolding")
-def get_holdings(request, *key):
-    """From Set and Adjust alone."""
-    portfolio, held, values = _portfolio(request, *key), {}, []
-    for at, adjustment in sorted(portfolio.adjustments.items()):
-        if at <= instant(request.one("effectiveAt")):
-            kept = held if adjustment["unmatchedHoldingMethod"] == "KeepTheSame" else {}
-            held = kept | {_identity(one): one for one in adjustment["adjustments"]}
-    unset = {key: {"key": key, "value": {"labelValue": "<Not Classified>"}} for key in portfolio.sub_holding_keys}
-    for one in held.values():
-        units, currency = _total(lot["units"] for lot in one["taxLots"]), one.get("currency", "USD")
-        cost = {"amount": _total(lot.get("cost", {}).get("amount", 0) for lot in one["taxLots"]), "currency": currency}
-        values.append(
-            {"instrumentUid": one["instrumentUid"], "holdingType": "P", "units": units, "settledUnits": units}
-            | {"cost": cost, "costPortfolioCcy": cost, "currency": currency}
-            | {"subHoldingKeys": unset | one.get("subHoldingKeys", {})}
-            | {"properties": asked_for(one.get("properties", {}), request.query.get("propertyKeys", ()))}
-        )
-    return {"version": VERSION, "values": values}

@@ -101,11 +101,14 @@ class Tenant:
     """An item that holds this text is neither loaded nor mentioned."""
     needs_approval: str | None = None
     """A transaction that holds this text is staged."""
+    merges_adjustments: bool = False
+    """Whether a second Adjust for an instant adds to the first. LUSID does not say."""
     requests: list = field(default_factory=list)
     bugs: list = field(default_factory=list)
 
     definitions: dict = field(default_factory=dict)
     cut_labels: dict = field(default_factory=dict)
+    transaction_types: dict = field(default_factory=dict)
     portfolios: dict = field(default_factory=dict)
     groups: dict = field(default_factory=dict)
     instruments: dict = field(default_factory=dict)

@@ -30,6 +30,7 @@ from airflow_rcf.books.local import database
 from airflow_rcf.books.local.export import TABLES, export_table, json_lines
 from airflow_rcf.flows import run
 from airflow_rcf.flows.executor.steps import execute_step
+from airflow_rcf.runs.start import FORMAT_VERSION
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run
@@ -84,7 +85,7 @@ def make_store(workspace, path):
 
 
 if __name__ == "__main__":
-    wanted = {f"book-{database.FORMAT_VERSION}.duckdb.gz": make_book, f"store-{run.FORMAT_VERSION}.tar.gz": make_store}
+    wanted = {f"book-{database.FORMAT_VERSION}.duckdb.gz": make_book, f"store-{FORMAT_VERSION}.tar.gz": make_store}
     for name, make in wanted.items():
         if not (HERE / name).exists():
             with tempfile.TemporaryDirectory(prefix="rcf-fixture-") as folder:

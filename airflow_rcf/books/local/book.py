@@ -10,7 +10,7 @@ import polars as pl
 
 from airflow_rcf.books.book import Book
 from airflow_rcf.books.limits import UNIQUE_IDENTIFIER_TYPES
-from airflow_rcf.books.local import entities, holdings, instruments, portfolios, transactions
+from airflow_rcf.books.local import entities, holdings, instruments, portfolios, positions, quotes, transactions
 from airflow_rcf.books.local.database import FILE_NAME, Session, session
 from airflow_rcf.books.model import Answer, Batches, Field, Mode, Property, TypeDefinition
 from airflow_rcf.books.rows import in_larger_batches, refuse
@@ -71,6 +71,15 @@ class LocalBook(Book):
     def upsert_instruments(self, scope: str, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
         yield from self._do(instruments.upsert, scope, rows, properties)
 
+    def unset_instrument_values(self, scope: str, rows: pl.DataFrame) -> Iterator[Answer]:
+        yield from self._do(instruments.unset, rows)
+
+    def find_transactions(self, sought: pl.DataFrame) -> pl.DataFrame:
+        return self._do(transactions.find, sought)
+
+    def transactions_between(self, spans: pl.DataFrame) -> pl.DataFrame:
+        return self._do(transactions.between, spans)
+
     def transactions(self, sought: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
         return self._do(transactions.read, sought, property_keys)
 
@@ -83,11 +92,23 @@ class LocalBook(Book):
                 yield refused
             yield Answer("accepted", rows)
 
+    def restore_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        yield from self._do(transactions.restore, rows)
+
     def cancel_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
         yield from self._do(transactions.cancel, rows)
 
     def holdings(self, instants: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
         return self._do(holdings.read, instants, property_keys)
+
+    def positions(self, instants: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
+        return self._do(positions.read, instants, property_keys)
+
+    def adjustments(self, instants: pl.DataFrame) -> pl.DataFrame:
+        return self._do(holdings.adjustments, instants)
+
+    def replace_adjustments(self, lots: pl.DataFrame) -> Iterator[Answer]:
+        yield from self._do(holdings.replace, lots)
 
     def write_holdings(
         self, mode: Mode, batches: Batches, sub_holding_keys: Sequence[str], properties: Sequence[Property]
@@ -96,7 +117,13 @@ class LocalBook(Book):
             yield from self._do(holdings.write, mode, rows, sub_holding_keys, properties)
 
     def upsert_quotes(self, rows: pl.DataFrame) -> Iterator[Answer]:
-        yield self._do(entities.upsert_quotes, rows)
+        yield self._do(quotes.upsert, rows)
+
+    def delete_quotes(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        yield self._do(quotes.delete, rows)
+
+    def latest_quotes(self, sought: pl.DataFrame) -> pl.DataFrame:
+        return self._do(quotes.latest, sought)
 
     def upsert_legal_entities(self, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
         yield from self._do(entities.upsert, entities.LEGAL_ENTITY, rows, properties)

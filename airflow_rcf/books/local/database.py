@@ -14,7 +14,7 @@ from filelock import FileLock
 from airflow_rcf.connectors.local import replacing
 from airflow_rcf.settings.errors import Stop, Transient
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "book.duckdb"
 _CONFIG: dict[str, Any] = {"preserve_insertion_order": False, "autoinstall_known_extensions": False}
 
@@ -91,6 +91,9 @@ def session(folder: Path, memory: str = "256MB") -> Iterator[Session]:
                 if version > FORMAT_VERSION:
                     raise Stop(f"{path} has format {version}, from a later airflow-rcf. Upgrade to open it.")
                 connection.begin()
+                for later in range(version + 1, FORMAT_VERSION + 1):
+                    opened.run(_script(f"upgrade-to-{later}.sql"))
+                    opened.run("UPDATE book_format SET version = ?", later)
                 yield opened
                 connection.commit()
                 connection.execute("CHECKPOINT")  # on closing, its failure would go unsaid
@@ -106,5 +109,9 @@ def session(folder: Path, memory: str = "256MB") -> Iterator[Session]:
 
 def _create(path: Path) -> None:
     with replacing(path) as partial, duckdb.connect(partial, config=_CONFIG) as connection:
-        connection.execute(files(__package__).joinpath("schema.sql").read_text())
+        connection.execute(_script("schema.sql"))
         connection.execute("INSERT INTO book_format VALUES (?)", [FORMAT_VERSION])
+
+
+def _script(name: str) -> str:
+    return files(__package__).joinpath(name).read_text()

@@ -1,4 +1,4 @@
-"""The local book's quotes, legal and custom entities, datasets and tasks."""
+"""The local book's legal and custom entities, datasets and tasks."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,17 +7,12 @@ import polars as pl
 
 from airflow_rcf.books.local.database import Session
 from airflow_rcf.books.local.properties import write_properties
-from airflow_rcf.books.model import FIELD, IDENTIFIER, QUOTE_KEY, Answer, Field, Property, TypeDefinition
+from airflow_rcf.books.model import FIELD, IDENTIFIER, Answer, Field, Property, TypeDefinition
 from airflow_rcf.books.rows import TEXT, look_up, named, refuse, repeated_identifiers, taken_identifier, with_absent
 from airflow_rcf.formats.json_text import json_object, json_value
 
 LEGAL_ENTITY = "LegalEntity"
 _SERIES = ("series_scope", "entity_type", "entity_scope", "identifier_scope", "identifier_type", "identifier_value")
-
-
-def upsert_quotes(book: Session, rows: pl.DataFrame) -> Answer:
-    book.replace("quotes", book.shaped("quotes", with_absent(rows, {"price_source": TEXT})), *QUOTE_KEY)
-    return Answer("accepted", rows)
 
 
 def fields(book: Session, name: str) -> list[Field] | None:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from airflow_rcf.books.local.database import FILE_NAME, session
+from airflow_rcf.books.local import positions
+from airflow_rcf.books.local.database import FILE_NAME, Session, session
 from airflow_rcf.books.local.entities import LEGAL_ENTITY
 from airflow_rcf.books.local.holdings import held_at
 from airflow_rcf.formats.json_text import json_object, json_value
@@ -23,7 +24,8 @@ def _object(key: str, rows: str) -> str:
 
 _ENTITY_IDENTIFIERS = _object("key", "entity_identifiers WHERE id = entities.id") + " AS identifiers"
 _ENTITY_PROPERTIES = _object("key", "latest_properties WHERE owner = 'entity:' || id") + " AS properties"
-TABLES = {
+_EVER = "SELECT scope, code, TIMESTAMP '9999-12-31 23:59:59.999999' AS instant FROM portfolios"
+_QUERIES = {
     "portfolios": f"""
         SELECT scope, code, {_object("key", "latest_properties WHERE owner = scope || '/' || code")} AS properties
         FROM portfolios ORDER BY scope, code""",
@@ -41,7 +43,7 @@ TABLES = {
     "holdings": f"""
         SELECT scope, code, effective_at AS effectiveAt, luid, units, cost, currency,
             sub_holding_keys AS subHoldingKeys, properties
-        FROM ({held_at("SELECT scope, code, 'infinity'::TIMESTAMP AS instant FROM portfolios")})
+        FROM ({held_at(_EVER)})
         ORDER BY scope, code, luid, subHoldingKeys, currency""",
     "quotes": """
         SELECT scope, provider, instrument_id_type AS instrumentIdType, instrument_id AS instrumentId,
@@ -61,6 +63,7 @@ TABLES = {
         FROM data_points ORDER BY scope, code, keys, effective_at""",
     "tasks": "SELECT scope, code, fields FROM tasks ORDER BY ALL",
 }
+TABLES = (*_QUERIES, "positions")
 
 
 def export_table(folder: Path, table: str) -> pl.DataFrame:
@@ -69,7 +72,13 @@ def export_table(folder: Path, table: str) -> pl.DataFrame:
     if not (folder / FILE_NAME).exists() and not (folder / "drive").exists():
         raise Stop(f"There is no local book in {folder}.")
     with session(folder, memory="2GB") as book:
-        return book.run(TABLES[table])
+        return book.run(_QUERIES[table]) if table in _QUERIES else _positions(book)
+
+
+def _positions(book: Session) -> pl.DataFrame:
+    renamed = pl.col("portfolio_cost").alias("portfolioCost"), pl.col("sub_holding_keys").alias("subHoldingKeys")
+    held = positions.at(book, _EVER)
+    return held.select("scope", "code", "luid", "units", "cost", "currency", *renamed, "properties")
 
 
 def json_lines(rows: pl.DataFrame) -> pl.Series:

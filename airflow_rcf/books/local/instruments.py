@@ -38,6 +38,14 @@ def unknown(book: Session, rows: pl.DataFrame) -> list[pl.Expr]:
     return [fault] if len(absent) else []
 
 
+def unset(book: Session, rows: pl.DataFrame) -> list[Answer]:
+    rows, refused = refuse(rows, *unknown(book, rows))
+    doomed = rows.select("luid", "key", owner="luid", type=pl.col("key").str.strip_prefix("Instrument/default/"))
+    book.delete("properties", doomed, "owner", "key")
+    book.delete("identifiers", doomed, "luid", "type")
+    return [Answer("accepted", rows), refused]
+
+
 def upsert(book: Session, scope: str, rows: pl.DataFrame, properties: Sequence[Property]) -> list[Answer]:
     rows = with_absent(rows, _COLUMNS)
     rows, refused = refuse(rows, *instrument_faults(rows, UNIQUE_IDENTIFIER_TYPES, partial(find, book, scope)))

@@ -29,10 +29,14 @@ def as_object(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Expr:
     return whole.str.replace(r"^\{,", "{") if is_sparse else whole
 
 
-def unpack(column: str, keys: Sequence[str]) -> list[pl.Expr]:
-    """These keys of a column of JSON objects."""
-    members = dict.fromkeys(keys, TEXT)
-    return [pl.col(column).str.json_decode(pl.Struct(members)).struct.unnest()] if keys else []
+def unpacked(objects: pl.Series) -> list[pl.Series]:
+    """A column for each key that any of these JSON objects has, in the order of the keys."""
+    distinct = objects.drop_nulls().unique()
+    if (distinct == "{}").all():
+        return []
+    members = distinct.str.json_decode(infer_schema_length=None).struct.unnest()
+    places = objects.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
+    return [members[key].gather(places) for key in sorted(members.columns)]
 
 
 def write_properties(book: Session, rows: pl.DataFrame, owner: pl.Expr, properties: Sequence[Property]) -> None:

@@ -23,6 +23,9 @@ CREATE TABLE transactions (
   properties TEXT
 );
 
+-- Which way a type moves its instrument's units, and cash by its amount: 1, -1 or 0.
+CREATE TABLE transaction_types (type TEXT, units_sign TINYINT, cash_sign TINYINT);
+
 -- The instants at which a portfolio was Set: a holding last written before the latest of them is zero.
 CREATE TABLE holding_sets (scope TEXT, code TEXT, effective_at TIMESTAMP);
 CREATE TABLE lots (

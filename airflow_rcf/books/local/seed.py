@@ -1,8 +1,9 @@
-"""Putting portfolios, groups, instruments and cut labels into a local book."""
+"""Putting portfolios, groups, instruments, cut labels and transaction types into a local book."""
 
 import datetime
 from collections import defaultdict
 from pathlib import Path
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -17,6 +18,9 @@ from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings
 from airflow_rcf.settings.names import Text
+
+Direction = Literal["In", "Out", "None"]
+_SIGNS = {"In": 1, "Out": -1, "None": 0}
 
 
 class Portfolio(Settings):
@@ -47,6 +51,12 @@ class CutLabel(Settings):
     time_zone: ZoneInfo = setting("An IANA zone, such as Europe/London.")
 
 
+class TransactionType(Settings):
+    type: str = setting("Its name, as transactions give it.", tokens="none")
+    units: Direction = setting("Which way it moves its instrument, by its units.", "None")
+    cash: Direction = setting("Which way it moves cash, by its total consideration.", "None")
+
+
 class Seed(Settings):
     label = "A seed file"
 
@@ -54,6 +64,7 @@ class Seed(Settings):
     portfolio_groups: list[PortfolioGroup] = setting("Groups to add or replace.", [])
     instruments: list[Instrument] = setting("Instruments to add or update.", [])
     cut_labels: list[CutLabel] = setting("Cut labels to add or replace.", [])
+    transaction_types: list[TransactionType] = setting("Types that move positions, to add or replace.", [])
 
     def import_into(self, folder: Path) -> None:
         (folder / "drive").mkdir(parents=True, exist_ok=True)
@@ -71,6 +82,9 @@ class Seed(Settings):
             for cut in self.cut_labels:
                 row = {"code": cut.code, "time": cut.time.isoformat(), "time_zone": cut.time_zone.key}
                 book.replace("cut_labels", _frame([row]), "code")
+            for one in self.transaction_types:
+                signs = {"type": one.type, "units_sign": _SIGNS[one.units], "cash_sign": _SIGNS[one.cash]}
+                book.replace("transaction_types", pl.DataFrame([signs]), "type")
             by_scope = defaultdict(list)
             for instrument in self.instruments:
                 by_scope[instrument.scope].append(instrument)

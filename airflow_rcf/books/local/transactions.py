@@ -6,9 +6,17 @@ import polars as pl
 
 from airflow_rcf.books.local import instruments, portfolios
 from airflow_rcf.books.local.database import Session
-from airflow_rcf.books.local.properties import as_object, unpack
+from airflow_rcf.books.local.properties import as_object, unpacked
 from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer, Batches, Property
-from airflow_rcf.books.rows import TRANSACTION_COLUMNS, nothing_to_cancel, refuse
+from airflow_rcf.books.rows import (
+    DATED_COLUMNS,
+    TEXT,
+    TRANSACTION_COLUMNS,
+    nothing_to_cancel,
+    property_columns,
+    refuse,
+    with_absent,
+)
 from airflow_rcf.expressions.errors import Errors
 
 
@@ -19,7 +27,28 @@ def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> p
         ORDER BY scope, code, transaction_date, transaction_id""",
         sought=sought.select(key),
     )
-    return found.select(*TRANSACTION_COLUMNS, *unpack("properties", property_keys))
+    asked = dict.fromkeys(property_keys, TEXT)
+    return with_absent(_shown(found) if asked else found, asked).select(*TRANSACTION_COLUMNS, *asked)
+
+
+def find(book: Session, sought: pl.DataFrame) -> pl.DataFrame:
+    if book.run("SELECT 1 FROM transactions LIMIT 1").is_empty():
+        return pl.DataFrame(schema=TRANSACTION_COLUMNS)
+    sql = "SELECT * FROM transactions SEMI JOIN sought USING (scope, code, transaction_id)"
+    return _shown(book.run(sql, sought=sought.select(TRANSACTION_KEY)))
+
+
+def between(book: Session, spans: pl.DataFrame) -> pl.DataFrame:
+    return book.run(
+        f"""SELECT {", ".join(DATED_COLUMNS)} FROM transactions SEMI JOIN spans
+        ON transactions.scope = spans.scope AND transactions.code = spans.code
+            AND transaction_date BETWEEN start AND "end\"""",
+        spans=spans.select("scope", "code", "start", "end"),
+    )
+
+
+def _shown(stored: pl.DataFrame) -> pl.DataFrame:
+    return stored.select(*TRANSACTION_COLUMNS).with_columns(unpacked(stored["properties"]))
 
 
 def upsert(book: Session, batches: Batches, properties: Sequence[Property]) -> list[Errors]:
@@ -32,6 +61,13 @@ def upsert(book: Session, batches: Batches, properties: Sequence[Property]) -> l
         stored = book.shaped("transactions", rows, properties=as_object(rows, [p.key for p in properties]))
         book.insert("transactions", _amending(book, stored, before))
     return refusals
+
+
+def restore(book: Session, rows: pl.DataFrame) -> list[Answer]:
+    rows, refused = refuse(rows, *portfolios.unknown(book, rows), *instruments.unknown(book, rows))
+    stored = book.shaped("transactions", rows, properties=as_object(rows, property_columns(rows)))
+    book.replace("transactions", stored, *TRANSACTION_KEY)
+    return [Answer("accepted", rows), refused]
 
 
 def _refusals(book: Session, rows: pl.DataFrame) -> Errors:

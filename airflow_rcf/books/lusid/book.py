@@ -7,8 +7,19 @@ from datetime import time
 import polars as pl
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.books.lusid import entities, holdings, portfolios, tasks, transactions
+from airflow_rcf.books.lusid import (
+    adjustments,
+    entities,
+    holdings,
+    portfolios,
+    positions,
+    quotes,
+    tasks,
+    transaction_search,
+    transactions,
+)
 from airflow_rcf.books.lusid.instruments import Instruments
+from airflow_rcf.books.lusid.properties import defined
 from airflow_rcf.books.model import Answer, Batches, Field, Mode, Property, TypeDefinition
 from airflow_rcf.connectors.lusid_client import Tenant, route
 from airflow_rcf.expressions.dates import Cut
@@ -58,8 +69,20 @@ class LusidBook(Book):
     def upsert_instruments(self, scope: str, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
         return self._instruments.upsert(scope, rows, properties)
 
+    def unset_instrument_values(self, scope: str, rows: pl.DataFrame) -> Iterator[Answer]:
+        return self._instruments.unset(scope, rows)
+
     def transactions(self, sought: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
-        return transactions.read(self._tenant, sought, property_keys)
+        return transaction_search.read(self._tenant, sought, property_keys)
+
+    def find_transactions(self, sought: pl.DataFrame) -> pl.DataFrame:
+        return transaction_search.find(self._tenant, sought)
+
+    def transactions_between(self, spans: pl.DataFrame) -> pl.DataFrame:
+        return transaction_search.between(self._tenant, spans)
+
+    def restore_transactions(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        return transactions.restore(self._tenant, rows)
 
     def upsert_transactions(self, batches: Batches, properties: Sequence[Property]) -> Iterator[Answer]:
         return transactions.upsert(self._tenant, batches, properties)
@@ -68,15 +91,31 @@ class LusidBook(Book):
         return transactions.cancel(self._tenant, rows)
 
     def holdings(self, instants: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
-        return holdings.read(self._tenant, instants, property_keys)
+        return self.positions(instants, property_keys).drop("portfolio_cost")
+
+    def positions(self, instants: pl.DataFrame, property_keys: Sequence[str] = ()) -> pl.DataFrame:
+        return positions.read(self._tenant, instants, property_keys)
+
+    def adjustments(self, instants: pl.DataFrame) -> pl.DataFrame:
+        return adjustments.read(self._tenant, instants)
+
+    def replace_adjustments(self, lots: pl.DataFrame) -> Iterator[Answer]:
+        return holdings.replace(self._tenant, lots)
 
     def write_holdings(
         self, mode: Mode, batches: Batches, sub_holding_keys: Sequence[str], properties: Sequence[Property]
     ) -> Iterator[Answer]:
-        return holdings.HoldingsWriter(self._tenant, mode, sub_holding_keys, properties).write(batches)
+        keys = defined(self._tenant, map(Property, sub_holding_keys))
+        return holdings.HoldingsWriter(self._tenant, keys, defined(self._tenant, properties)).write(mode, batches)
 
     def upsert_quotes(self, rows: pl.DataFrame) -> Iterator[Answer]:
-        return entities.upsert_quotes(self._tenant, rows)
+        return quotes.upsert(self._tenant, rows)
+
+    def delete_quotes(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        return quotes.delete(self._tenant, rows)
+
+    def latest_quotes(self, sought: pl.DataFrame) -> pl.DataFrame:
+        return quotes.latest(self._tenant, sought)
 
     def upsert_legal_entities(self, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
         return entities.upsert_legal_entities(self._tenant, rows, properties)

@@ -1,4 +1,4 @@
-"""Quotes, legal and custom entities, and relational datasets."""
+"""Legal and custom entities, and relational datasets."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,28 +14,10 @@ from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 
 FIELD_TYPES: dict[str, DataType] = {"String": "string", "Decimal": "number", "DateTime": "date", "Boolean": "boolean"}
 _TYPES, _DATASETS = "/api/api/customentitytypes", "/api/api/relationaldatasetdefinitions"
-_MOST_QUOTES, _MOST_POINTS = 2000, 5000
+_MOST_POINTS = 5000
 _MOST_ENTITIES = 1000
 """LUSID states no cap."""
 _NAMES = {"displayName": pl.col("display_name"), "description": pl.col("description")}
-
-
-def upsert_quotes(tenant: Tenant, rows: pl.DataFrame) -> Iterator[Answer]:
-    series = {
-        "provider": pl.col("provider"),
-        "priceSource": pl.col("price_source"),
-        "instrumentId": pl.col("instrument_id"),
-        "instrumentIdType": pl.col("instrument_id_type"),
-        "quoteType": pl.col("quote_type"),
-        "field": pl.col("field"),
-    }
-    template = {
-        "quoteId": {"quoteSeriesId": series, "effectiveAt": pl.col("effective_at")},
-        "metricValue": {"value": pl.col("value"), "unit": pl.col("currency")},
-        "scaleFactor": pl.col("scale_factor"),
-    }
-    for (scope,), own in rows.partition_by("scope", as_dict=True).items():
-        yield from Upsert(tenant, route("/api/api/quotes/{}", scope), template, _MOST_QUOTES, {}).all(own)
 
 
 def upsert_legal_entities(tenant: Tenant, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:

@@ -1,30 +1,34 @@
-"""Setting, adjusting and reading holdings."""
+"""Setting, adjusting and replacing holdings."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
-from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
+from airflow_rcf.books.limits import CURRENCY_PREFIX, LUID, UNKNOWN_INSTRUMENT
+from airflow_rcf.books.lusid.adjustments import (
+    Adjustment,
+    currency_of,
+    keys_of,
+    lot_frame,
+    lots_of,
+    mode_of,
+    requests_for,
+)
 from airflow_rcf.books.lusid.bodies import If, Verbatim, render
-from airflow_rcf.books.lusid.properties import as_map, defined, require_creation, values_of
-from airflow_rcf.books.lusid.replies import Json, frame
-from airflow_rcf.books.lusid.sending import Job, Reply, read_reply, refused, together
+from airflow_rcf.books.lusid.instruments import Instruments
+from airflow_rcf.books.lusid.properties import as_defined, as_map, require_creation
+from airflow_rcf.books.lusid.replies import Json
+from airflow_rcf.books.lusid.sending import Job, Remark, refused, together
 from airflow_rcf.books.lusid.transactions import INSTRUMENT
 from airflow_rcf.books.model import INSTANT_KEY, Answer, Batches, Mode, Property
-from airflow_rcf.books.rows import TEXT, column_as_text, told, with_absent
-from airflow_rcf.connectors.lusid_client import Refusal, Tenant, encode, route
-from airflow_rcf.expressions.dates import INSTANT
+from airflow_rcf.books.rows import LOT_COLUMNS, TEXT, column_as_text, lot_keys, told, with_absent
+from airflow_rcf.connectors.lusid_client import Refusal, Tenant
 from airflow_rcf.expressions.numbers import NUMBER
 
-_PATH = "/api/api/transactionportfolios/{}/{}"
-_NO_ADJUSTMENT = 211
-"""LUSID publishes this error code, and not the status that it comes with."""
-_COLUMNS = {"scope": TEXT, "code": TEXT, "effective_at": INSTANT, "luid": TEXT, "currency": TEXT}
-_SUMS = {"units": NUMBER, "cost": NUMBER}
-_REQUESTED = ("instrumentIdentifiers", "subHoldingKeys", "properties", "taxLots", "currency", "custodianAccountId")
 _LOT = {
     "units": pl.col("units"),
     "cost": If("cost", {"amount": pl.col("cost"), "currency": pl.col("currency")}),
@@ -35,80 +39,110 @@ _LOT = {
 }
 
 
-def read(tenant: Tenant, instants: pl.DataFrame, property_keys: Sequence[str]) -> pl.DataFrame:
-    def fetch(scope: str, code: str, instant: datetime) -> list[Json]:
-        params = {"effectiveAt": instant.isoformat(), "propertyKeys": list(property_keys)}
-        reply = tenant.find(route(_PATH + "/holdings", scope, code), **params) or {"values": []}
-        where = {"scope": scope, "code": code, "effective_at": instant.isoformat()}
-        return [
-            {**where, "luid": one["instrumentUid"], "currency": one.get("currency"), "units": one["units"]}
-            | {"cost": one["cost"].get("amount"), "keys": _keys(one), **_keys(one), **values_of(one.get("properties"))}
-            for one in reply["values"]
-        ]
+class _Name(NamedTuple):
+    """What tells one holding of a portfolio from another."""
 
-    records = list(together(tenant, (partial(fetch, *row) for row in instants.select(INSTANT_KEY).unique().rows())))
-    keys = sorted({key for record in records for key in record["keys"]})
-    # LUSID gives settled and unsettled cash as separate holdings.
-    held = (
-        frame(records, _COLUMNS | _SUMS, (*property_keys, *keys))
-        .group_by(*_COLUMNS, *keys)
-        .agg(pl.col(*_SUMS).sum(), *(pl.col(key).first() for key in dict.fromkeys(property_keys)))
-    )
-    held = held.filter(pl.col("units") != 0).sort(*INSTANT_KEY, "luid", *keys, "currency")
-    return held.select(*_COLUMNS, *_SUMS, *dict.fromkeys(property_keys), *keys)
+    luid: str
+    keys: frozenset[tuple[str, str]]
+    currency: str | None
+
+
+_Change = Callable[[Adjustment, Json | None, pl.DataFrame], list[Remark]]
+"""Given what an adjustment has now, writes some lots to it, and gives LUSID's warnings."""
+
+
+def replace(tenant: Tenant, rows: pl.DataFrame) -> Iterator[Answer]:
+    keys, properties = (as_defined(tenant, rows, names) for names in lot_keys(rows))
+    return HoldingsWriter(tenant, keys, properties).replace(rows)
 
 
 class HoldingsWriter:
     """One call writes a portfolio's holdings for an instant, however many they are: Set zeroes what it leaves out."""
 
-    def __init__(self, tenant: Tenant, mode: Mode, keys: Sequence[str], properties: Sequence[Property]) -> None:
-        self._tenant, self._mode, self._keys = tenant, mode, keys
-        self._key_properties = defined(tenant, map(Property, keys))
-        self._properties = defined(tenant, properties)
+    def __init__(self, tenant: Tenant, keys: Sequence[Property], properties: Sequence[Property]) -> None:
+        """Both are as the tenant defines them."""
+        self._tenant, self._instruments = tenant, Instruments(tenant)
+        self._keys, self._key_properties, self._properties = [key.key for key in keys], keys, properties
 
-    def write(self, batches: Batches) -> Iterator[Answer]:
-        return together(self._tenant, chain.from_iterable(map(self._jobs, batches)))
+    def write(self, mode: Mode, batches: Batches) -> Iterator[Answer]:
+        def jobs(rows: pl.DataFrame) -> Iterator[Job[Answer]]:
+            for own in rows.partition_by(INSTANT_KEY):
+                yield partial(self._send, own, partial(self._write, mode), self._keys)
 
-    def _jobs(self, rows: pl.DataFrame) -> Iterator[Job[Answer]]:
-        for (scope, code, instant), lots in rows.partition_by(INSTANT_KEY, as_dict=True).items():
-            yield partial(self._send, route(_PATH, scope, code), instant.isoformat(), lots)
+        return together(self._tenant, chain.from_iterable(map(jobs, batches)))
 
-    def _send(self, path: str, instant: str, rows: pl.DataFrame) -> list[Answer]:
+    def replace(self, rows: pl.DataFrame) -> Iterator[Answer]:
+        def job(own: pl.DataFrame) -> Job[Answer]:
+            keys = [key for key in self._keys if own[key].count()]
+            return partial(self._send, own, partial(self._replace, own["mode"][0]), keys)
+
+        return together(self._tenant, map(job, rows.partition_by(INSTANT_KEY)))
+
+    def _send(self, rows: pl.DataFrame, change: _Change, keys: Sequence[str]) -> list[Answer]:
         lots = with_absent(rows, {"currency": TEXT, "cost": NUMBER}).drop_nulls("luid")
         if lots.filter(pl.col("cost").is_not_null(), pl.col("currency").is_null()).height:
             return [Answer("refused", told(rows, "A holding of this portfolio has a cost with no currency."))]
-        holdings = self._holdings(lots)
+        adjustment = Adjustment(self._tenant, *rows.select(INSTANT_KEY).row(0))
         try:
-            self._register_keys(path)
-            before = self._adjustment(path, instant)
-            mode, bodies = self._mode, holdings["body"].to_list()
-            if mode == "Adjust" and before:
-                # LUSID keeps one adjustment for an instant, so what this one does not mention is sent again.
-                given = set(holdings.select("luid", *(column_as_text(holdings, key) for key in self._keys)).rows())
-                mode, bodies = _mode(before), [*bodies, *_requests(self._unmentioned(before, given))]
-            warnings = self._put(path, instant, mode, bodies).warnings if bodies or mode == "Set" else []
+            self._register_keys(adjustment.path, keys)
+            before = adjustment.read()
+            warnings = change(adjustment, before, lots)
             if unresolved := [warning for warning in warnings if "Unresolved" in (warning.type or "")]:
                 # An attempt that died before it could undo this left its own write, which is not worth putting back.
-                if _has_unknown(before, lots["luid"]):
-                    self._restore(path, instant, None)
-                    undone = "its holdings for this instant were cancelled"
+                is_spoiled = _has_unknown(before, lots["luid"])
+                if before and not is_spoiled:
+                    holdings = before["adjustments"]
+                    self._overwrite(adjustment, mode_of(before), requests_for(holdings), map(_name, holdings))
                 else:
-                    self._restore(path, instant, before)
-                    undone = "the portfolio was put back as it was"
+                    adjustment.cancel()
+                cancelled = "its holdings for this instant were cancelled"
+                undone = cancelled if is_spoiled else "the portfolio was put back as it was"
                 why = f"LUSID could not resolve an instrument, so {undone}: {unresolved[0]}"
                 return [Answer("refused", told(rows, why))]
         except Refusal as refusal:
             return [refused(rows, refusal)]
         return [Answer("accepted", rows), *(Answer("warned", told(rows[:1], f"LUSID warns: {w}")) for w in warnings)]
 
-    def _adjustment(self, path: str, instant: str) -> Json | None:
-        try:
-            found: Json | None = self._tenant.find(path + route("/holdingsadjustments/{}", instant))
-        except Refusal as refusal:
-            if refusal.code != _NO_ADJUSTMENT:
-                raise
-            return None
-        return found
+    def _write(self, mode: Mode, adjustment: Adjustment, before: Json | None, lots: pl.DataFrame) -> list[Remark]:
+        holdings = self._holdings(lots)
+        requests = holdings["body"].to_list()
+        if mode == "Adjust" and before:
+            # LUSID keeps one adjustment for an instant, so what this one does not mention is sent again.
+            mode = mode_of(before)
+            requests += requests_for(self._unmentioned(before, self._names(holdings)))
+        return adjustment.write(mode, requests) if requests or mode == "Set" else []
+
+    def _replace(
+        self, mode: Mode | None, adjustment: Adjustment, before: Json | None, lots: pl.DataFrame
+    ) -> list[Remark]:
+        if mode is None or (mode == "Adjust" and lots.is_empty()):
+            if before:
+                adjustment.cancel()
+            return []
+        holdings = self._holdings(lots)
+        if not before:
+            return adjustment.write(mode, holdings["body"].to_list())
+        # A holding that stays goes back as it came, since it may have more than our columns, such as an account.
+        names, kept = self._names(holdings), _unchanged(before, lots)
+        requests = [body for name, body in zip(names, holdings["body"], strict=True) if name not in kept]
+        requests += requests_for(one for one in before["adjustments"] if _name(one) in kept)
+        return self._overwrite(adjustment, mode, requests, names)
+
+    def _overwrite(
+        self, adjustment: Adjustment, mode: Mode, requests: list[str], names: Iterable[_Name]
+    ) -> list[Remark]:
+        """LUSID may merge a write into what the instant has, so what is left over is then taken out.
+
+        Writing first means that a kill between the calls loses no holding that should stay.
+        """
+        warnings = adjustment.write(mode, requests)
+        after = adjustment.read()
+        if after and mode_of(after) != mode:
+            adjustment.cancel()
+            return adjustment.write(mode, requests)
+        for holding in self._unmentioned(after, names) if after else []:
+            adjustment.cancel_holding(holding)
+        return warnings
 
     def _holdings(self, lots: pl.DataFrame) -> pl.DataFrame:
         """A row for each holding, with its request as `body`. Its properties are those of its first lot."""
@@ -126,48 +160,65 @@ class HoldingsWriter:
         }
         return holdings.with_columns(body=render(template, holdings))
 
-    def _unmentioned(self, before: Json, given: set[tuple[str | None, ...]]) -> Iterator[Json]:
-        for one in before["adjustments"]:
-            keys = _keys(one)
-            if keys.keys() - set(self._keys) or (one["instrumentUid"], *map(keys.get, self._keys)) not in given:
-                yield one
+    def _names(self, holdings: pl.DataFrame) -> list[_Name]:
+        rows = holdings.select("luid", "currency", *(column_as_text(holdings, key) for key in self._keys))
+        return [_name_of_lot(row) for row in rows.iter_rows(named=True)]
 
-    def _register_keys(self, path: str) -> None:
-        if not self._keys:
+    def _unmentioned(self, adjustment: Json, names: Iterable[_Name]) -> list[Json]:
+        """A holding with no currency is in its instrument's. If that has none either, it is the same as any."""
+        mentioned: defaultdict[object, set[str | None]] = defaultdict(set)
+        for name in names:
+            mentioned[name.luid, name.keys].add(name.currency)
+        named = ((one, _name(one)) for one in adjustment["adjustments"])
+        others = [(one, name, mentioned[name.luid, name.keys]) for one, name in named]
+        others = [(one, name, given) for one, name, given in others if name.currency not in given]
+        own = self._currencies([name.luid for _, name, given in others if given and None in {name.currency, *given}])
+
+        def is_same(luid: str, *currencies: str | None) -> bool:
+            return len({currency or own.get(luid) for currency in currencies} - {None}) < 2
+
+        return [one for one, name, given in others if not any(is_same(name.luid, name.currency, c) for c in given)]
+
+    def _currencies(self, luids: list[str]) -> dict[str, str | None]:
+        cash = {luid: luid.removeprefix(CURRENCY_PREFIX) for luid in luids if luid.startswith(CURRENCY_PREFIX)}
+        if not (others := [luid for luid in luids if luid not in cash]):
+            return dict(cash)
+        found = self._instruments.find("default", LUID, pl.Series(others))
+        return dict(found.select("luid", "currency").iter_rows()) | cash
+
+    def _register_keys(self, path: str, keys: Sequence[str]) -> None:
+        if not keys:
             return
         registered = self._tenant.json("GET", f"{path}/details").get("subHoldingKeys") or []
-        if missing := [key for key in self._keys if key not in registered]:
+        if missing := [key for key in keys if key not in registered]:
             require_creation(self._tenant, f"{missing[0]} is not a sub-holding key of {path.split('/', 4)[-1]}")
             patch = [{"op": "add", "path": "/subHoldingKeys", "value": [*registered, *missing]}]
             self._tenant.call("PATCH", f"{path}/details", patch)
 
-    def _put(self, path: str, instant: str, mode: Mode, bodies: list[str]) -> Reply:
-        method, body = "PUT" if mode == "Set" else "POST", f"[{','.join(bodies)}]".encode()
-        reply: Reply = self._tenant.read(
-            self._tenant.call(method, f"{path}/holdings", body, {"effectiveAt": instant}), read_reply
-        )
-        return reply
 
-    def _restore(self, path: str, instant: str, before: Json | None) -> None:
-        if before:
-            self._put(path, instant, _mode(before), _requests(before["adjustments"]))
-        else:
-            self._tenant.call("DELETE", f"{path}/holdings", params={"effectiveAt": instant})
+def _name(holding: Json) -> _Name:
+    return _Name(holding["instrumentUid"], frozenset(keys_of(holding).items()), currency_of(holding))
+
+
+def _name_of_lot(lot: Json) -> _Name:
+    keys = frozenset((key, value) for key, value in lot.items() if key.startswith("Transaction/") and value)
+    return _Name(lot["luid"], keys, lot["currency"])
+
+
+def _unchanged(before: Json, lots: pl.DataFrame) -> set[_Name]:
+    """The holdings that already have exactly their share of these lots."""
+
+    def by_name(rows: pl.DataFrame) -> dict[_Name, list[Json]]:
+        found = defaultdict(list)
+        for lot in with_absent(rows, LOT_COLUMNS).select(*LOT_COLUMNS, *chain(*lot_keys(rows))).iter_rows(named=True):
+            found[_name_of_lot(lot)].append({name: value for name, value in lot.items() if value is not None})
+        return found
+
+    old = by_name(lot_frame([lot for holding in before["adjustments"] for lot in lots_of(holding)], {}))
+    return {name for name, own in by_name(lots).items() if old.get(name) == own}
 
 
 def _has_unknown(adjustment: Json | None, luids: pl.Series) -> bool:
     """Whether one of these LUIDs is booked to the unknown instrument."""
     unknown = (one for one in (adjustment or {}).get("adjustments", ()) if one["instrumentUid"] == UNKNOWN_INSTRUMENT)
     return any(luid in luids for one in unknown for luid in one["instrumentIdentifiers"].values())
-
-
-def _keys(holding: Json) -> dict[str, str]:
-    return {key: value for key, value in values_of(holding.get("subHoldingKeys")).items() if value}
-
-
-def _mode(adjustment: Json) -> Mode:
-    return "Set" if adjustment["unmatchedHoldingMethod"] == "PositionToZero" else "Adjust"
-
-
-def _requests(adjustments: Iterable[Json]) -> list[str]:
-    return [encode({key: one[key] for key in _REQUESTED if one.get(key)}).decode() for one in adjustments]

@@ -1,4 +1,4 @@
-"""Finding, creating and adding to instruments."""
+"""Finding and creating instruments, and changing their values."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -7,9 +7,9 @@ import polars as pl
 
 from airflow_rcf.books.limits import CURRENCY_PREFIX, LUID, UNKNOWN_INSTRUMENT
 from airflow_rcf.books.lusid.bodies import If, Template, Verbatim, positions
-from airflow_rcf.books.lusid.properties import as_map, defined, values_of
-from airflow_rcf.books.lusid.replies import Json, frame
-from airflow_rcf.books.lusid.sending import PARTIAL, Reply, Upsert, together
+from airflow_rcf.books.lusid.properties import as_map, defined, find_definition, values_of
+from airflow_rcf.books.lusid.replies import Json, frame, is_pending
+from airflow_rcf.books.lusid.sending import PARTIAL, Reply, Upsert, refused, together
 from airflow_rcf.books.model import IDENTIFIER, Answer, Property
 from airflow_rcf.books.rows import (
     INSTRUMENT_COLUMNS,
@@ -21,7 +21,7 @@ from airflow_rcf.books.rows import (
     told,
     with_absent,
 )
-from airflow_rcf.connectors.lusid_client import Tenant, encode
+from airflow_rcf.connectors.lusid_client import Refusal, Tenant, encode, route
 from airflow_rcf.settings.errors import Stop, Transient, suggest
 
 _PATH = "/api/api/instruments"
@@ -68,8 +68,8 @@ class Instruments:
 
     def upsert(self, scope: str, rows: pl.DataFrame, properties: Sequence[Property]) -> Iterator[Answer]:
         rows = with_absent(rows, INSTRUMENT_COLUMNS | {"simple_type": TEXT})
-        rows, refused = refuse(rows, *instrument_faults(rows, self.unique_types(), partial(self.find, scope)))
-        yield refused
+        rows, faulty = refuse(rows, *instrument_faults(rows, self.unique_types(), partial(self.find, scope)))
+        yield faulty
         values = list(as_map(rows, defined(self._tenant, properties)).values())
         yield from self._create(scope, rows.filter(pl.col("luid").is_null()), values)
         rows = rows.drop_nulls("luid")
@@ -78,6 +78,46 @@ class Instruments:
         home = pl.col("luid").replace_strict(self._scopes, default=scope, return_dtype=TEXT)
         for (own_scope,), own in rows.group_by(home.alias("rcf:scope"), maintain_order=True):
             yield from self._update(own_scope, own, values)
+
+    def unset(self, scope: str, rows: pl.DataFrame) -> Iterator[Answer]:
+        """LUSID refuses to remove what is not there, so each instrument is read first."""
+        definitions = {
+            key: find_definition(self._tenant, key) for key in self._properties(rows["key"].unique().to_list())
+        }
+        keys = [key for key, found in definitions.items() if found]
+        dated = {key for key, found in definitions.items() if found and found.get("lifeTime") == "TimeVariant"}
+        known = self._get(scope, LUID, rows["luid"], keys)
+
+        def remove(own: pl.DataFrame) -> list[Answer]:
+            luid, answers = own["luid"][0], []
+            if luid not in known:
+                return [Answer("refused", told(own, f"There is no instrument {luid}."))]
+            for (key,), row in own.partition_by("key", as_dict=True).items():
+                try:
+                    is_staged = is_pending(self._remove(known[luid], key, key in dated))
+                except Refusal as refusal:
+                    # A call that was repeated may have found its work done.
+                    is_gone = _record(self._get(scope, LUID, row["luid"], keys)[luid]).get(key) is None
+                    answers.append(Answer("accepted", row) if is_gone else refused(row, refusal))
+                else:
+                    staged = Answer("pending", told(row, "LUSID staged it for approval."))
+                    answers.append(staged if is_staged else Answer("accepted", row))
+            return answers
+
+        return together(self._tenant, (partial(remove, own) for own in rows.partition_by("luid")))
+
+    def _remove(self, instrument: Json, key: str, is_dated: bool) -> Json:
+        """A time-variant property is removed from when its present value began."""
+        luid, type = instrument["lusidInstrumentId"], key.removeprefix(_AS_PROPERTY)
+        path, scope = route(_PATH + "/{}/{}", LUID, luid), self._scopes[luid]
+        property = next((one for one in instrument.get("properties") or [] if one["key"] == key), None)
+        reply: Json = {}
+        if type in instrument["identifiers"]:
+            reply = self._tenant.json("POST", path, {"type": type}, scope=scope)
+        elif property:
+            since = property.get("effectiveFrom") if is_dated else None
+            reply = self._tenant.json("POST", f"{path}/properties/$delete", [key], scope=scope, effectiveAt=since)
+        return reply
 
     def _update(self, scope: str, rows: pl.DataFrame, values: list[If]) -> Iterator[Answer]:
         revised = []
@@ -121,12 +161,12 @@ class Instruments:
         """An upsert may drop what it leaves out, so a new name or identifier is sent with all that LUSID has."""
         known, columns = self._get(scope, LUID, rows["luid"], ()), named(rows, IDENTIFIER)
         is_unknown = ~pl.col("luid").is_in(list(known))
-        rows, refused = refuse(
+        rows, faulty = refuse(
             rows,
             pl.when(is_unknown).then(pl.format("There is no instrument {}.", "luid")),
             pl.when(self._loses_identity(known, columns)).then(pl.format(_WOULD_BE_A_TWIN, "luid")),
         )
-        yield refused
+        yield faulty
         revisions = [
             _revision(known[luid], name, dict(zip(columns, identifiers, strict=True)))
             for luid, name, *identifiers in rows.select("luid", "name", *columns.values()).iter_rows()

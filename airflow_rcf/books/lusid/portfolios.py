@@ -13,6 +13,26 @@ from airflow_rcf.books.model import Answer, Property
 from airflow_rcf.books.rows import told
 from airflow_rcf.connectors.lusid_client import Refusal, Tenant, route
 
+PORTFOLIO = "/api/api/transactionportfolios/{}/{}"
+_NO_PORTFOLIO = (109, 232)
+"""LUSID's error codes for a portfolio that does not exist, and for one that did not yet at some date."""
+
+
+class UnlessAbsent:
+    """Skips the rest of a block if its portfolio does not exist, or on one of these other error codes.
+
+    Any other 404 is raised: to take it for an empty portfolio would let a write through unchecked.
+    """
+
+    def __init__(self, *codes: int) -> None:
+        self._codes = (*_NO_PORTFOLIO, *codes)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        return isinstance(error, Refusal) and error.code in self._codes
+
 
 def read(tenant: Tenant, scope: str | None, property_keys: Sequence[str]) -> pl.DataFrame:
     path = route("/api/api/portfolios/{}", scope) if scope else "/api/api/portfolios"
