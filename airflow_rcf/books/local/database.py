@@ -16,7 +16,13 @@ from airflow_rcf.settings.errors import Stop, Transient
 
 FORMAT_VERSION = 2
 FILE_NAME = "book.duckdb"
-_CONFIG: dict[str, Any] = {"preserve_insertion_order": False, "autoinstall_known_extensions": False}
+_CONFIG: dict[str, Any] = {
+    "preserve_insertion_order": False,
+    "autoinstall_known_extensions": False,
+    # Polars keeps text as views, so it need not convert these.
+    "arrow_output_version": "1.4",
+    "produce_arrow_string_view": True,
+}
 
 
 class _Stream:

@@ -31,12 +31,24 @@ def as_object(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Expr:
 
 def unpacked(objects: pl.Series) -> list[pl.Series]:
     """A column for each key that any of these JSON objects has, in the order of the keys."""
-    distinct = objects.drop_nulls().unique()
-    if (distinct == "{}").all():
+    if (objects == "{}").all():
         return []
-    members = distinct.str.json_decode(infer_schema_length=None).struct.unnest()
-    places = objects.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
-    return [members[key].gather(places) for key in sorted(members.columns)]
+    if objects.to_frame().select(pl.first().approx_n_unique() > pl.len() // 10).item():
+        return _decoded(objects)
+    distinct = objects.drop_nulls().unique()
+    places = objects.cast(pl.Enum(distinct)).to_physical()
+    return [column.gather(places) for column in _decoded(distinct)]
+
+
+def _decoded(objects: pl.Series) -> list[pl.Series]:
+    rows, text = objects.to_frame("text").lazy(), pl.col("text")
+    # Every value is text, so a key follows every fourth quote. Polars takes ten times as long to infer them.
+    plain = text.str.replace_all(r"\\.", "") if objects.str.contains("\\", literal=True).any() else text
+    most = rows.select(plain.str.count_matches('"', literal=True).max()).collect(engine="streaming").item()
+    pieces = rows.select(plain.str.split_exact('"', most).struct.unnest()).select(pl.nth(range(1, most, 4)))
+    keys = pieces.unique().collect(engine="streaming").unpivot()["value"].drop_nulls().unique().sort()
+    members = text.str.json_decode(pl.Struct(dict.fromkeys(keys, TEXT))).struct.unnest()
+    return rows.select(members).collect(engine="streaming").get_columns()
 
 
 def write_properties(book: Session, rows: pl.DataFrame, owner: pl.Expr, properties: Sequence[Property]) -> None:

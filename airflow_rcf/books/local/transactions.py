@@ -19,6 +19,8 @@ from airflow_rcf.books.rows import (
 )
 from airflow_rcf.expressions.errors import Errors
 
+_FEW_KEYS = 100_000
+
 
 def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> pl.DataFrame:
     key = [name for name in TRANSACTION_KEY if name in sought]
@@ -34,8 +36,7 @@ def read(book: Session, sought: pl.DataFrame, property_keys: Sequence[str]) -> p
 def find(book: Session, sought: pl.DataFrame) -> pl.DataFrame:
     if book.run("SELECT 1 FROM transactions LIMIT 1").is_empty():
         return pl.DataFrame(schema=TRANSACTION_COLUMNS)
-    sql = "SELECT * FROM transactions SEMI JOIN sought USING (scope, code, transaction_id)"
-    return _shown(book.run(sql, sought=sought.select(TRANSACTION_KEY)))
+    return _shown(_matching(book, "*", sought))
 
 
 def between(book: Session, spans: pl.DataFrame) -> pl.DataFrame:
@@ -66,7 +67,8 @@ def upsert(book: Session, batches: Batches, properties: Sequence[Property]) -> l
 def restore(book: Session, rows: pl.DataFrame) -> list[Answer]:
     rows, refused = refuse(rows, *portfolios.unknown(book, rows), *instruments.unknown(book, rows))
     stored = book.shaped("transactions", rows, properties=as_object(rows, property_columns(rows)))
-    book.replace("transactions", stored, *TRANSACTION_KEY)
+    _delete(book, _existing(book, rows, _next_row(book)))
+    book.insert("transactions", stored)
     return [Answer("accepted", rows), refused]
 
 
@@ -80,8 +82,9 @@ def _refusals(book: Session, rows: pl.DataFrame) -> Errors:
 
 def cancel(book: Session, rows: pl.DataFrame) -> list[Answer]:
     rows, refused = refuse(rows, *portfolios.unknown(book, rows))
-    absent = rows.join(_existing(book, rows, _next_row(book)), on=TRANSACTION_KEY, how="anti")
-    book.delete("transactions", rows, *TRANSACTION_KEY)
+    old = _existing(book, rows, _next_row(book))
+    absent = rows.join(old, on=TRANSACTION_KEY, how="anti")
+    _delete(book, old)
     return [nothing_to_cancel(absent), Answer("accepted", rows), refused]
 
 
@@ -89,21 +92,35 @@ def _next_row(book: Session) -> int:
     return int(book.run("SELECT coalesce(max(rowid) + 1, 0) FROM transactions").item())
 
 
+def _matching(book: Session, columns: str, sought: pl.DataFrame, among: str = "true") -> pl.DataFrame:
+    """For a few keys the ids are searched alone first, which spares unpacking the other columns of every row."""
+    frames = {"sought": sought.select(TRANSACTION_KEY)}
+    if len(sought) <= _FEW_KEYS:
+        by_id = f"SELECT transactions.rowid FROM transactions SEMI JOIN sought USING (transaction_id) WHERE {among}"
+        frames["places"] = places = book.run(by_id, **frames)
+        among = "transactions.rowid IN (FROM places)" if places.height else "false"
+    sql = f"SELECT {columns} FROM transactions SEMI JOIN sought USING (scope, code, transaction_id) WHERE {among}"
+    return book.run(sql, **frames)
+
+
 def _existing(book: Session, rows: pl.DataFrame, before: int) -> pl.DataFrame:
     """Rows from the rowid `before` on are this load's own, and need no search."""
-    return book.run(
-        f"""SELECT scope, code, transaction_id, properties AS old_properties
-        FROM (FROM transactions WHERE rowid < {before}) SEMI JOIN sought USING (scope, code, transaction_id)""",
-        sought=rows.select(TRANSACTION_KEY),
-    )
+    columns = "scope, code, transaction_id, properties AS old_properties, rowid AS place"
+    return _matching(book, columns, rows, f"rowid < {before}")
+
+
+def _delete(book: Session, existing: pl.DataFrame) -> None:
+    """Deleting nothing would still copy the book."""
+    if existing.height:
+        book.run("DELETE FROM transactions WHERE rowid IN (FROM doomed)", doomed=existing.select("place"))
 
 
 def _amending(book: Session, rows: pl.DataFrame, before: int) -> pl.DataFrame:
     """Deletes the transactions that these rows amend. The rows gain the properties that they leave out."""
     if not before or (old := _existing(book, rows, before)).is_empty():
         return rows
-    book.delete("transactions", old, *TRANSACTION_KEY)
-    rows = rows.join(old, on=TRANSACTION_KEY, how="left")
+    _delete(book, old)
+    rows = rows.join(old.drop("place"), on=TRANSACTION_KEY, how="left")
     differs = (pl.col("old_properties") != "{}") & (pl.col("old_properties") != pl.col("properties"))
     merged = book.run(
         "SELECT *, json_merge_patch(old_properties, properties)::TEXT AS merged FROM pairs",
