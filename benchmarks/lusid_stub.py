@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 FUNDS = [f"F{n}" for n in range(50)]
 _VERSION = {"effectiveFrom": "2026-01-01T00:00:00Z", "asAtDate": "2026-01-01T00:00:00Z"}
+_NO_ADJUSTMENT = {"name": "HoldingsAdjustmentDoesNotExist", "code": 211}
 
 
 class Stub(ThreadingHTTPServer):
@@ -19,7 +20,14 @@ class Stub(ThreadingHTTPServer):
         self.bodies: list[bytes] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def answer(self, path: str, body: bytes) -> object:
+    def answer(self, method: str, path: str, body: bytes) -> object:
+        """A read finds nothing but the portfolios and instruments. None stands for LUSID's 404."""
+        if "/holdingsadjustments/" in path:
+            return None
+        if method == "GET" and ("/transactionportfolios/" in path or "/quotes/" in path):
+            return {"values": [], "version": _VERSION}
+        if "/quotes/" in path and path.endswith("/$get"):
+            return {"values": {}}
         if "/transactions" in path:
             self.bodies.append(body)
             # LUSID echoes each transaction of a keyed batch.
@@ -46,9 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(self.server.delay)
-        reply = self.server.answer(unquote(urlsplit(self.path).path), body)
+        reply = self.server.answer(self.command, unquote(urlsplit(self.path).path), body)
+        status, reply = (404, _NO_ADJUSTMENT) if reply is None else (200, reply)
         content = reply if isinstance(reply, tuple) else (json.dumps(reply).encode(),)
-        self.send_response(200)
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(sum(map(len, content))))
         self.end_headers()

@@ -484,3 +484,12 @@ def test_an_instrument_s_values_are_removed(book):
     assert find(book, "ClientInternal", "c1", keys=[SECTOR, isin, rating]).row(0)[-3:] == (None, None, None)
     assert find(book, "Isin", "US1", scope="Private").is_empty()
     assert len(find(book, "Isin", "TWIN")) == 2
+
+
+def test_many_transactions_that_share_properties_are_found(book, tenant, monkeypatch):
+    monkeypatch.setattr("airflow_rcf.books.local.transactions._FEW_KEYS", 10)
+    tenant.page_size = 100
+    trades = [trade(f"T{n:02}", **{STRATEGY: ["Long", 'a\\"', None][n % 3]}) for n in range(60)]
+    book_trades(book, *trades, trade("T00", "B"), properties=[Property(STRATEGY)])
+    found = book.find_transactions(rows(*trades)).sort("transaction_id")
+    assert found[STRATEGY].to_list() == [one[STRATEGY] for one in trades]

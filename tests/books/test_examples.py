@@ -32,7 +32,7 @@ def load(definition, folder):
     with closing(open_book(Environment(folder))) as book:
         names = dict(book.instruments("default")["luid", "name"].rows())
         portfolios = book.portfolios(None).with_columns(effective_at=datetime(2100, 1, 1, tzinfo=UTC))
-        tables = book.transactions(portfolios), book.holdings(portfolios)
+        tables = book.transactions(portfolios), book.positions(portfolios).drop("portfolio_cost")
     return report.counts, [table.with_columns(pl.col("luid").replace(names)).sort(pl.all()).rows() for table in tables]
 
 

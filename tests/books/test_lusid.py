@@ -1,10 +1,28 @@
 """What only a tenant does: caps, refusals, warnings and faults."""
 
 from contextlib import closing
+from datetime import timedelta
 
 import polars as pl
 import pytest
-from books.examples import LINK, MONDAY, ONE, PRIVATE, STRATEGY, TWO, booked, held, lot, messages, rows, trade, verdicts
+from books.examples import (
+    FRIDAY,
+    LINK,
+    MONDAY,
+    ONE,
+    PRIVATE,
+    STRATEGY,
+    TUESDAY,
+    TWO,
+    booked,
+    held,
+    lot,
+    messages,
+    quote,
+    rows,
+    trade,
+    verdicts,
+)
 from fake_tenant import Fault
 from fake_tenant.entities import define_task
 from fake_tenant.instruments import define
@@ -76,6 +94,7 @@ def test_an_unknown_transaction_type_is_loaded_with_a_warning(lusid):
     answers = send(lusid, "T1", type="Swop")
     assert verdicts(answers, "transaction_id") == {"accepted": ["T1"], "warned": ["T1"]}
     assert "TransactionTypesNotFound" in messages(answers)
+    assert [answer.verdict for answer in answers if answer.needs_attention] == ["warned"]
 
 
 def test_nothing_stays_on_an_instrument_that_the_portfolio_cannot_see(lusid):
@@ -193,3 +212,81 @@ def test_replacing_every_unique_identifier_makes_no_duplicate(lusid, tenant):
     given = rows({"luid": ONE, "identifier:ClientInternal": "other"}, {"luid": TWO, "identifier:Figi": "BBG1"})
     assert verdicts(lusid.upsert_instruments("default", given, []), "luid") == {"accepted": [TWO], "refused": [ONE]}
     assert len(tenant.instruments) == 4
+
+
+def calls_to_find(lusid, tenant, ids):
+    """How many are found, and by how many listings and how many filters."""
+    tenant.requests.clear()
+    found = lusid.find_transactions(rows(*(trade(id, transaction_date=TUESDAY) for id in ids)))
+    filters = sum("filter" in call.query for call in tenant.requests)
+    return len(found), len(tenant.requests) - filters, filters
+
+
+def test_finding_transactions_takes_few_calls(lusid, tenant):
+    tenant.page_size = 1000
+    ids = [f"{n:0>45}" for n in range(100)]
+    assert calls_to_find(lusid, tenant, ids[:5]) == (0, 0, 1)
+    assert calls_to_find(lusid, tenant, ids) == (0, 3, 0)
+    send(lusid, *ids, transaction_date=TUESDAY)
+    assert calls_to_find(lusid, tenant, ids) == (100, 1, 0)
+    assert calls_to_find(lusid, tenant, [*ids, "new"]) == (100, 1, 1)
+
+
+def test_a_long_history_is_not_listed_to_find_new_ids(lusid, tenant):
+    send(lusid, *(f"old-{n}" for n in range(200)), moved := "0" * 45)
+    ids = [moved, *(f"{n:0>45}" for n in range(1, 50))]
+    assert calls_to_find(lusid, tenant, ids) == (1, 5, 5)
+
+
+@pytest.mark.parametrize("read", ["find_transactions", "transactions_between", "positions", "adjustments"])
+def test_only_a_missing_portfolio_is_taken_for_an_empty_one(lusid, tenant, read):
+    tenant.faults.append(Fault("GET", 404))
+    with pytest.raises(Stop, match="404"):
+        getattr(lusid, read)(rows(trade("T1", effective_at=MONDAY, start=MONDAY, end=MONDAY)))
+
+
+def test_cash_in_several_lots_is_refused(lusid):
+    answers = list(lusid.write_holdings("Set", [rows(lot("CCY_USD", 1), lot("CCY_USD", 2))], [], []))
+    assert "several tax lots" in messages(answers)
+
+
+@pytest.mark.parametrize("call", ["POST .*/holdings$", "POST .*cancelAdjustment"])
+def test_a_replacement_that_is_cut_short_loses_no_lot_that_should_stay(lusid, tenant, call):
+    tenant.merges_adjustments = True
+    list(lusid.write_holdings("Adjust", [rows(lot(ONE, 1), lot(TWO, 2))], [], []))
+    account = {"scope": "Acme", "code": "Custody"}
+    tenant.portfolios["Acme", "A"].adjustments[MONDAY]["adjustments"][0]["custodianAccountId"] = account
+    wanted = rows(lot(ONE, 1, mode="Adjust"))
+    tenant.faults.append(Fault(call, 503, times=6))
+    with pytest.raises(Transient):
+        list(lusid.replace_adjustments(wanted))
+    assert (ONE, 1) in held(lusid)
+    assert verdicts(lusid.replace_adjustments(wanted), "luid") == {"accepted": [ONE]}
+    [kept] = tenant.portfolios["Acme", "A"].adjustments[MONDAY]["adjustments"]
+    assert (kept["instrumentUid"], kept["custodianAccountId"]) == (ONE, account)
+
+
+def test_quotes_at_many_instants_take_few_calls(lusid, tenant):
+    tenant.page_size = 100
+    ticks = rows(*(quote("X", TUESDAY + timedelta(minutes=n), n) for n in range(40)))
+    list(lusid.upsert_quotes(rows(quote("X", MONDAY, 99))))
+    tenant.requests.clear()
+    assert (lusid.latest_quotes(ticks)["value"].to_list(), len(tenant.requests)) == ([99] * 40, 1)
+    list(lusid.upsert_quotes(ticks))
+    tenant.requests.clear()
+    assert (sorted(lusid.latest_quotes(ticks)["value"]), len(tenant.requests)) == ([*range(40)], 2)
+    tenant.faults.append(Fault("GET /api/api/quotes", 400))
+    assert sorted(lusid.latest_quotes(ticks)["value"]) == [*range(40)]
+
+
+def test_a_quote_that_lusid_would_not_delete_is_refused(lusid, tenant):
+    quotes = rows(quote("Kept", FRIDAY, 1), quote("Gone", FRIDAY, 1))
+    list(lusid.upsert_quotes(quotes[:1]))
+    tenant.faults.append(Fault("POST .*delete", 403))
+    assert verdicts(lusid.delete_quotes(quotes), "instrument_id") == {"accepted": ["Gone"], "refused": ["Kept"]}
+
+
+def test_a_removal_that_goes_unanswered_is_accepted_when_repeated(lusid, tenant):
+    tenant.faults.append(Fault("POST .*/LusidInstrumentId/", after_commit=True))
+    answers = lusid.unset_instrument_values("default", rows({"luid": ONE, "key": "Instrument/default/Isin"}))
+    assert verdicts(answers, "luid") == {"accepted": [ONE]}

@@ -153,7 +153,11 @@ def test_a_local_book_s_view_is_a_file(tmp_path):
     [
         ("portfolios", {"scope": "Acme", "portfolioCodes": ["B"], "propertyKeys": [LINK]}, {"code": "B", LINK: "b"}),
         ("Instruments", {"scope": "Private", "propertyKeys": [SECTOR]}, {"name": "Share 4", SECTOR: None}),
-        ("holdings", {}, {"luid": ONE, "units": "1.5", STRATEGY: "Long", "effectiveAt": "2026-03-02T23:59:59.999999Z"}),
+        (
+            "holdings",
+            {"portfolioCodes": ["A"]},
+            {"luid": ONE, "units": "1.5", STRATEGY: "Long", "effectiveAt": "2026-03-02T23:59:59.999999Z"},
+        ),
         (
             "transactions",
             {"fromDate": "2025-03-11"},
@@ -162,7 +166,7 @@ def test_a_local_book_s_view_is_a_file(tmp_path):
     ],
 )
 def test_either_book_is_a_source(book, workspace, tmp_path, path, settings, expected):
-    list(book.upsert_transactions([rows(trade("T1"), trade("T2", transaction_date=TUESDAY))], []))
+    list(book.upsert_transactions([rows(trade("T1"), trade("T2", "B", transaction_date=TUESDAY))], []))
     list(book.write_holdings("Set", [rows(lot(ONE, Decimal("1.5"), **{STRATEGY: "Long"}))], [STRATEGY], []))
     out = write(destination={"type": "Local", "path": str(tmp_path / "out.json")})
     workspace.book = tmp_path
