@@ -84,7 +84,9 @@ class Attempt:
         if over := Outcomes(run, self.earlier | {self.step: self.receipt}).over_limit():
             raise Stop(f"{over} {self.step.name} wrote nothing, nor did any later sink.")
         with run.history.lock():
-            runs = [run.folder.key, run.replay.folder.key] if run.replay else [run.folder.key]
+            options = run.start.options
+            about = run.replay.folder.key if run.replay else options.approve or options.undo
+            runs = [run.folder.key, about] if about else [run.folder.key]
             run.history.record_write(run.start.dates.run_date, LastWrite(run.start.began, runs))
             yield
 

@@ -1,32 +1,25 @@
 """What a processor is given to work with."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock, RLock
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar
 
 import polars as pl
 
 from airflow_rcf.books.book import Book
-from airflow_rcf.books.dry_run import MADE, DryRunBook
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.records.parts import NeededFields
-from airflow_rcf.runs.receipt import LEDGER
+from airflow_rcf.runs.entry import Entry
+from airflow_rcf.runs.journal import Journal
 from airflow_rcf.settings.secrets import redact
 
 Result = TypeVar("Result")
-
-
-class ReplayedStep(NamedTuple):
-    """This step, in the run that is being replayed."""
-
-    was_dry: bool
-    table: Callable[[str], pl.LazyFrame | None]
-    """Gives a table that it saved."""
 
 
 class StepContext:
@@ -36,6 +29,7 @@ class StepContext:
         run, step = attempt.run, attempt.step
         self.name, self.number = step.name, step.number
         self.dates, self.options, self.environment = run.start.dates, run.start.options, run.environment
+        self.began = run.start.began
         self.upstream, self.downstream = step.upstream, step.downstream
         self.ignored_portfolio_codes = run.ignored_portfolio_codes
         self.input = attempt.input
@@ -62,15 +56,6 @@ class StepContext:
     def scratch(self) -> Path:
         """A local folder that lasts as long as the attempt."""
         return self.once(Path, lambda: Path(self._attempt.resources.enter_context(TemporaryDirectory(prefix="rcf-"))))
-
-    @property
-    def replayed(self) -> ReplayedStep | None:
-        """None unless this run is a replay of one that reached this step."""
-        run = self._attempt.run
-        receipt = run.replay.folder.read_receipt(self._attempt.step.key) if run.replay else None
-        if run.replay is None or receipt is None:
-            return None
-        return ReplayedStep(run.replay.folder.read_start().options.is_dry, lambda name: run.table(name, [receipt]))
 
     def note(self, message: str) -> None:
         """Put a warning that is about no one record in the report."""
@@ -107,16 +92,7 @@ class StepContext:
     def _open_book(self) -> Book:
         book = open_book(self.environment)
         self._attempt.resources.callback(book.close)
-        if self.options.is_dry:
-            return cast(Book, DryRunBook(book, self.save, self.input.table(MADE)))
         return book
-
-
-class Interruption(NamedTuple):
-    """What an earlier attempt at the same input had done when it stopped."""
-
-    written: list[str]
-    ledger: pl.LazyFrame | None
 
 
 class SinkContext(StepContext):
@@ -124,16 +100,46 @@ class SinkContext(StepContext):
 
     def __init__(self, attempt: Attempt) -> None:
         super().__init__(attempt)
-        self.ledger = attempt.ledger
-        self.history = attempt.run.history
-        self.dataflow_id, self.step_key = attempt.run.dataflow_id, attempt.step.key
-        self.checkpoint = attempt.run.folder.checkpoint(attempt.step.key, attempt.run.start)
+        run = attempt.run
+        self.ledger, self.history, self.folder = attempt.ledger, run.history, attempt.folder
+        self.dataflow_id, self.step_key = run.dataflow_id, attempt.step.key
+        self.checkpoint = run.folder.checkpoint(attempt.step.key, run.start)
+        self.written_before = attempt.interrupted.written if attempt.interrupted else []
+        """What an earlier attempt at the same input said that it had written when it stopped."""
 
     @property
     def book(self) -> Book:
         return self.once(Book, self._open_book)
 
     @cached_property
-    def interrupted(self) -> Interruption | None:
-        last = self._attempt.interrupted
-        return Interruption(last.written, self._attempt.run.table(LEDGER, [last])) if last else None
+    def journal(self) -> Journal:
+        return Journal.of(self._attempt.run.store, self.environment)
+
+    def new_entry(self, entity: str) -> Entry:
+        """A journal entry that says who is writing, and as yet not what."""
+        run, options = self._attempt.run, self.options
+        return Entry(
+            at=datetime.now(UTC),
+            entity=entity,
+            run=run.folder.key,
+            attempt=run.start.attempt,
+            basis=" ".join(self._attempt.receipt.basis.values()),
+            kind=options.kind,
+            is_forced=options.force,
+            user=options.user,
+            reason=options.reason,
+            connection=self.environment.connection_id,
+            dataflow=self.dataflow_id,
+            step=self.step_key,
+            run_date=self.dates.run_date,
+        )
+
+    def changed(self, entity: str, counts: Mapping[str, int], changes: Sequence[str] = (), held: int = 0) -> None:
+        """Add to the report's `plan`, and to its list of changes."""
+        receipt = self._attempt.receipt
+        totals = receipt.plan.setdefault(entity, {}) if counts else {}
+        for kind, count in counts.items():
+            totals[kind] = totals.get(kind, 0) + count
+        receipt.changes += map(redact, changes)
+        if held:
+            receipt.held[entity] = held

@@ -1,6 +1,6 @@
 """Running an earlier run's records again, with some of them mended.
 
-Every record goes through, so that each portfolio is whole. The sinks then leave out what was loaded the first time.
+Every record goes through, so that each portfolio is whole. What was loaded the first time is unchanged in the plan.
 """
 
 from collections.abc import Sequence
@@ -74,13 +74,6 @@ class Replay:
         """The step's receipt in the earlier run, if it finished there."""
         receipt = self.folder.read_receipt(key)
         return None if receipt is None or receipt.stop else receipt
-
-    def loaded_ids(self, steps: Sequence[Step]) -> pl.Series:
-        """The records that need no loading, by their ids in this run."""
-        numbers = {step.key: step.number for step in steps}
-        number = pl.col("source").replace_strict(numbers, default=None, return_dtype=pl.UInt64)
-        ids = RECORD_IDS.make(number, pl.int_range(pl.len(), dtype=pl.UInt64).over("source"))
-        return self.folder.loaded.scan().select(ids.filter("is_loaded").drop_nulls()).collect().to_series()
 
     def mend(self, records: Records, step: Step, attempt: str) -> None:
         """Make a batch that this attempt at `step` read in the earlier run into one of this run's."""

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import SinkContext, StepContext
@@ -10,7 +9,6 @@ from airflow_rcf.flows.processor import Processor
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.step import Step
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ID
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
@@ -20,8 +18,6 @@ class Sink(Processor):
     """A processor that writes records: `prepare` for each batch, then `review`, and then, under a lock, `write`."""
 
     role = "sink"
-    replayed_by: ClassVar[str | None] = ID
-    """The staged column whose rows a replay writes together, if any of them is not yet loaded. None writes all."""
 
     continue_after_sink: bool = setting("Pass the records on after writing them.", False)
 

@@ -1,79 +1,11 @@
 """A sink's rows, between being checked and being written."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from uuid import uuid4
-
 import polars as pl
 
-from airflow_rcf.expressions.errors import repeat
-from airflow_rcf.flows.context import SinkContext, StepContext
-from airflow_rcf.flows.parallel import in_parallel
+from airflow_rcf.flows.context import SinkContext
+from airflow_rcf.flows.spool import Spool
 from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, IS_LIVE, IS_REJECTED, IS_SET_ASIDE, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
-
-_CELLS_IN_MEMORY = 8_000_000
-
-
-@dataclass
-class _Chunk:
-    scan: pl.LazyFrame
-    first_row: int
-    is_kept: pl.Series
-
-
-class Spool:
-    """Frames in order. The first few stay in memory, and the rest wait on local disk."""
-
-    def __init__(self, ctx: StepContext) -> None:
-        self._ctx = ctx
-        self._chunks: list[_Chunk] = []
-        self._cells = self._height = 0
-        self.empty_frame = pl.DataFrame()
-        """Its columns, with no rows."""
-
-    def add(self, frame: pl.DataFrame) -> None:
-        if frame.is_empty():
-            return
-        first = self._height
-        frame = frame.drop(ROW, strict=False).with_row_index(ROW, first)
-        self._height, self.empty_frame = first + frame.height, frame.clear()
-        self._cells += frame.height * frame.width
-        scan = frame.lazy() if self._cells <= _CELLS_IN_MEMORY else self._spill(frame)
-        self._chunks.append(_Chunk(scan, first, repeat(True, frame.height, pl.Boolean)))
-
-    def _spill(self, frame: pl.DataFrame) -> pl.LazyFrame:
-        constant = [one for one in frame if one.name != ROW and _is_constant(one)]
-        varying = frame.drop(pl.selectors.by_name([one.name for one in constant]))
-        path = self._ctx.scratch / f"{uuid4().hex}.arrow"
-        varying.write_ipc(path)
-        values = (pl.lit(one[0], one.dtype).alias(one.name) for one in constant)
-        return pl.scan_ipc(path, glob=False).with_columns(values).select(pl.selectors.by_name(frame.columns))
-
-    def __len__(self) -> int:
-        return sum(int(chunk.is_kept.sum()) for chunk in self._chunks)
-
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        return (frame for frame in in_parallel(pl.LazyFrame.collect, self._scans()) if frame.height)
-
-    def pick(self, where: pl.Expr | None = None, *columns: str) -> pl.DataFrame:
-        """Some columns of some rows, by default all of each, in one frame. The spool must have had a row."""
-        scans = (scan if where is None else scan.filter(where) for scan in self._scans())
-        return pl.concat([(scan.select(columns) if columns else scan).collect() for scan in scans], rechunk=False)
-
-    def drop(self, rows: pl.DataFrame) -> None:
-        for chunk in self._chunks:
-            is_own = rows[ROW].is_between(chunk.first_row, chunk.first_row + len(chunk.is_kept), "left")
-            if is_own.any():
-                chunk.is_kept = chunk.is_kept.clone().scatter(rows[ROW].filter(is_own) - chunk.first_row, False)
-
-    def _scans(self) -> Iterator[pl.LazyFrame]:
-        return (one.scan if one.is_kept.all() else one.scan.filter(one.is_kept) for one in self._chunks)
-
-
-def _is_constant(column: pl.Series) -> bool:
-    is_plain = column.dtype.is_integer() or column.dtype in (pl.String, pl.Boolean)
-    return is_plain and column[0] == column[-1] and column.alias("").eq_missing(column[:1]).all()
 
 
 class Staged:
@@ -85,10 +17,10 @@ class Staged:
         """What will be written."""
         self.left_out = Spool(ctx)
         """Rejected and filtered records, with whatever values could be worked out for them."""
-        self._has_legs = False
+        self.has_legs = False
 
     def add(self, frame: pl.DataFrame) -> None:
-        self._has_legs |= bool((frame[LEG] > 0).any())
+        self.has_legs |= bool((frame[LEG] > 0).any())
         live = frame.select(IS_LIVE).to_series()
         self.rows.add(frame if live.all() else frame.filter(live))
         self.left_out.add(frame.filter(~live))
@@ -98,7 +30,7 @@ class Staged:
         if rows.is_empty():
             return
         self._ledger.add(kind, rows, message)
-        if kind == "failed" or (kind == "pending" and self._has_legs):
+        if kind == "failed" or (kind == "pending" and self.has_legs):
             whole = self.rows.pick(pl.col(ROW).is_in(rows[ROW].implode()))
             self.left_out.add(whole.with_columns(pl.lit(State.REJECTED, pl.UInt8).alias(STATE)))
         self.rows.drop(rows)
@@ -131,7 +63,7 @@ class Staged:
 
     def keep_legs_together(self, counts_diverted: bool = False) -> None:
         """The legs of one row are written together or not at all."""
-        rejected = self.rejected() if self._has_legs and len(self.rows) else None
+        rejected = self.rejected() if self.has_legs and len(self.rows) else None
         if rejected is None:
             return
         rejected = rejected.filter((pl.col(LEG) > 0) & ((pl.col(STATE) != State.DIVERTED) | counts_diverted))

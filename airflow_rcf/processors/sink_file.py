@@ -27,7 +27,6 @@ class SinkFile(Packing, Sink):
     aliases: ClassVar = ("FileExport",)
     flat_labels = {"destinationType": ("destination", "type"), "outputPath": ("destination", "path")}
     subject = "files"
-    replayed_by = None
 
     writer: Annotated[Writer, Inline("format", WRITERS, also=("outputFormat",))]
     destination: Location = setting("Where the file goes. The path is used as given.", published=True)
@@ -67,7 +66,7 @@ class SinkFile(Packing, Sink):
         return {name: records[name] for name in names if records.find(name)} | {ERROR: objections}
 
     def write(self, staged: Staged, ctx: SinkContext) -> None:
-        if not any(file.records for file in ctx.input.files.values()):
+        if not _has_input(ctx):
             return
         file, system = ctx.scratch / "export", self.destination.system
         with file.open("wb") as out:
@@ -78,3 +77,13 @@ class SinkFile(Packing, Sink):
         for rows in staged.rows:
             ctx.ledger.add("loaded", rows)
         ctx.wrote(f"Wrote {plural(len(staged.rows), 'record')} to {path}.")
+        ctx.changed("files", {"written": 1})
+
+    def dry_write(self, staged: Staged, ctx: SinkContext) -> None:
+        if _has_input(ctx):
+            super().dry_write(staged, ctx)
+            ctx.changed("files", {"written": 1})
+
+
+def _has_input(ctx: StepContext) -> bool:
+    return any(file.records for file in ctx.input.files.values())

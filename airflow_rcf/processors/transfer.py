@@ -43,7 +43,7 @@ class Transfer(Packing, Action):
 
     def act(self, ctx: SinkContext, write_lock: AbstractContextManager[None]) -> None:
         origin, target = self.source.system, self.destination.system
-        sent = ctx.interrupted.written if ctx.interrupted else []
+        sent = ctx.written_before
         copied = ctx.checkpoint.read_text().splitlines()
         if copied:  # an earlier attempt may have deleted the sources
             origin = origin.model_copy(update={"allow_no_files": True})

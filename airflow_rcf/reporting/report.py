@@ -6,14 +6,12 @@ from typing import Literal
 import msgspec
 import polars as pl
 
-from airflow_rcf.flows.outcomes import OUTCOMES, STEP, Outcomes
+from airflow_rcf.flows.outcomes import STEP, Outcomes
 from airflow_rcf.flows.run import Receipts, Run, files_of
 from airflow_rcf.flows.step import Link, Step
 from airflow_rcf.records.columns import ID
-from airflow_rcf.records.ids import RECORD_IDS
 from airflow_rcf.records.ledger import MATCHED_PORTFOLIO, UNMATCHED_PORTFOLIO
 from airflow_rcf.records.parts import CleanedUp
-from airflow_rcf.reporting.changes import describe_changes
 from airflow_rcf.reporting.failed_records import save_failed
 from airflow_rcf.reporting.problems import as_sentences, problems_of
 from airflow_rcf.runs.folder import RunFolder
@@ -87,7 +85,7 @@ def _write_report(run: Run, stop: str | None) -> Report:
         message=" ".join([*errors[:_ERRORS_SPELT_OUT], *more, _summary(counts, is_dry)]),
         attention=[sentence for receipt in receipts.values() for sentence in receipt.attention],
         is_dry=is_dry,
-        changes=describe_changes(run, receipts),
+        changes=[change for receipt in receipts.values() for change in receipt.changes],
         counts=counts,
         flagged=outcomes.faults.height - outcomes.failures.height,
         dataflow=run.dataflow_id,
@@ -99,23 +97,9 @@ def _write_report(run: Run, stop: str | None) -> Report:
         steps=[_step_report(step, receipts) for step in run.steps],
     )
     save_failed(run, receipts, outcomes)
-    _save_loaded(run, outcomes)
     run.folder.problems.write_frame(problems)
     run.folder.report.write_json(report)
     return report
-
-
-def _save_loaded(run: Run, outcomes: Outcomes) -> None:
-    """What a replay of this run may leave out."""
-    frames = [pl.DataFrame(schema={"source": pl.String, "is_loaded": pl.Boolean})]
-    before = run.replay.loaded_ids(run.steps) if run.replay else None
-    for step, each in outcomes.by_source.items():
-        is_loaded = (each == OUTCOMES.index("loaded")) & (not run.start.options.is_dry)
-        if before is not None:
-            ids = RECORD_IDS.make(step.number, pl.int_range(len(each), dtype=pl.UInt64, eager=True))
-            is_loaded |= (each == OUTCOMES.index("skipped")) & ids.is_in(before.implode())
-        frames.append(is_loaded.to_frame("is_loaded").select(pl.lit(step.key).alias("source"), "is_loaded"))
-    run.folder.loaded.write_frame(pl.concat(frames))
 
 
 def _errors(run: Run, receipts: Receipts, outcomes: Outcomes, problems: pl.DataFrame, stop: str | None) -> list[str]:

@@ -12,7 +12,7 @@ from airflow_rcf.runs.receipt import Receipt
 from airflow_rcf.runs.start import FORMAT_VERSION, Start
 from airflow_rcf.settings.errors import Stop
 from airflow_rcf.settings.names import slug
-from airflow_rcf.store.base import Store
+from airflow_rcf.store.base import Damaged, Store
 from airflow_rcf.store.path import StorePath
 
 _RUNS, _REPORT = "runs", "report.json"
@@ -30,6 +30,10 @@ class AttemptFolder:
 
     def table_part(self, table: str, number: int) -> StorePath:
         return self.path / table / f"{number:05}.parquet"
+
+    def plan(self, entity: str) -> StorePath:
+        """A folder for a dry run's plan. That of a real run is kept in the journal."""
+        return self.path / "plan" / slug(entity)
 
     def source_file(self, number: int) -> StorePath:
         return self.path / "files" / f"{number:05}"
@@ -91,9 +95,13 @@ class RunFolder:
         stored = self.start.read_json(dict[str, Any])
         if stored is None:
             raise Stop(f"The store has no run {self}. It never started, or this machine does not share the store.")
-        if stored["format"] > FORMAT_VERSION:
-            raise Stop(f"{self} has format {stored['format']}, from a later airflow-rcf. Upgrade to open it.")
-        return msgspec.convert(stored, Start)
+        version = stored.get("format")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise Stop(f"{self} has format {version}, from a later airflow-rcf. Upgrade to open it.")
+        try:
+            return msgspec.convert(stored, Start)
+        except msgspec.ValidationError as error:
+            raise Damaged(self.start.key, error) from None
 
     @property
     def report(self) -> StorePath:
@@ -107,11 +115,6 @@ class RunFolder:
     def failed(self) -> StorePath:
         """The failed and flagged records, whole."""
         return self._path / "failed.parquet"
-
-    @property
-    def loaded(self) -> StorePath:
-        """For each `source` step, in order, whether each record `is_loaded` by now."""
-        return self._path / "loaded.parquet"
 
     @property
     def waiting(self) -> StorePath:

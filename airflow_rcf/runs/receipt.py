@@ -46,7 +46,13 @@ class Receipt(Struct):
     attention: list[str] = []
     """What a person must act on, although the run may complete."""
     written: list[str] = []
-    """What it changed, in words."""
+    """What it wrote, in a sentence or two."""
+    plan: dict[str, dict[str, int]] = {}
+    """For each entity, how many were new, changed, removed and unchanged, or were just written."""
+    held: dict[str, int] = {}
+    """For each entity, how many changes wait for approval."""
+    changes: list[str] = []
+    """The first of the changes, in words."""
     seconds: float = 0
 
     @property

@@ -8,6 +8,16 @@ from pathlib import Path
 
 import polars as pl
 
+from airflow_rcf.settings.errors import Stop
+
+
+class Damaged(Stop):
+    """A stored file that is not as it was written."""
+
+    def __init__(self, key: str, cause: object) -> None:
+        detail = str(cause).partition("\n")[0].rstrip(".")
+        super().__init__(f"The store's file {key} is damaged: {detail}. Restore it from a backup.")
+
 
 class Store(ABC):
     """Files under keys such as `runs/trades/monday/report.json`. Each appears whole or not at all."""
@@ -39,6 +49,10 @@ class Store(ABC):
     @abstractmethod
     def lock(self, key: str) -> AbstractContextManager[object]:
         """Wait until nobody else holds this lock. A holder that dies lets go."""
+
+    def name_of(self, folder: Path) -> str:
+        """A local folder's name, as it stays when the store is moved with it."""
+        return str(folder.resolve())
 
     def read(self, key: str) -> bytes | None:
         try:

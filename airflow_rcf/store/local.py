@@ -28,6 +28,10 @@ class LocalStore(Store):
         path.stat()
         return path
 
+    def name_of(self, folder: Path) -> str:
+        path, root = folder.resolve(), self.root.resolve()
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
     def keys(self, folder: str) -> list[str]:
         found = (self.root / folder).rglob("[!.]*")
         return sorted(path.relative_to(self.root).as_posix() for path in found if path.is_file())

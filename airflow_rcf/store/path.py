@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 import polars as pl
 
-from airflow_rcf.store.base import Store
+from airflow_rcf.store.base import Damaged, Store
 
 Document = TypeVar("Document")
 
@@ -34,7 +34,10 @@ class StorePath:
 
     def read_json(self, type: type[Document]) -> Document | None:
         data = self.read()
-        return None if data is None else msgspec.json.decode(data, type=type)
+        try:
+            return None if data is None else msgspec.json.decode(data, type=type)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise Damaged(self.key, error) from None
 
     def scan(self) -> pl.LazyFrame:
         return self.store.scan(self.key)

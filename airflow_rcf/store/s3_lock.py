@@ -65,7 +65,7 @@ class Lease:
             if (holder == _FREE or time.monotonic() - since > self.seconds) and self._write(self._holder, version):
                 return
             if not has_waited:
-                log.info("Waiting for another run of this dataflow to finish writing.")
+                log.info("Waiting for another run to finish writing.")
             has_waited = True
             time.sleep(self.seconds / _LOOKS_A_LEASE)
 

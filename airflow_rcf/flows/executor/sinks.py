@@ -7,7 +7,6 @@ from airflow_rcf.expressions.fields import stack
 from airflow_rcf.flows.attempt import Attempt
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.parallel import in_parallel
-from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.sink import Sink
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.records.batch import Records
@@ -23,7 +22,6 @@ def run_sink(sink: Sink, attempt: Attempt) -> None:
     staged.forget_arrived()
     staged.keep_legs_together()
     sink.review(staged, ctx)
-    _leave_out_loaded(sink, staged, attempt.run)
     with attempt.write_lock():
         if ctx.options.is_dry:
             sink.dry_write(staged, ctx)
@@ -41,14 +39,6 @@ def _stage(sink: Sink, frame: pl.DataFrame, ctx: StepContext) -> pl.DataFrame | 
     records.fail(first_of(records.deferred, *(value.errors for value in values.values())))
     columns = [value.data.alias(name) for name, value in values.items()]
     return pl.DataFrame([*records.frame.select(*HIDDEN_COLUMNS), *columns])
-
-
-def _leave_out_loaded(sink: Sink, staged: Staged, run: Run) -> None:
-    """In a replay, skip what the earlier run loaded."""
-    if run.replay and sink.replayed_by and len(staged.rows):
-        is_loaded = pl.col(ID).is_in(run.replay.loaded_ids(run.steps).implode())
-        wanted = staged.rows.pick(~is_loaded, sink.replayed_by).to_series()
-        staged.remove_where("skipped", ~pl.col(sink.replayed_by).is_in(wanted.implode()))
 
 
 def _pass_on(sink: Sink, attempt: Attempt, ctx: StepContext) -> None:

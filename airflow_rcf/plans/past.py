@@ -1,0 +1,107 @@
+"""What the journal knows of earlier runs, as one step's plan and rules ask it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from functools import cached_property
+
+import polars as pl
+
+from airflow_rcf.records.columns import FILE
+from airflow_rcf.runs.entry import Entry, LoadedFile
+from airflow_rcf.runs.journal import ENTRY, Journal, standing
+
+_FACTS = {ENTRY: pl.UInt32, "run_date": pl.Date, "dataflow": pl.String}
+_FILE_FACTS = {ENTRY: pl.UInt32, FILE: pl.UInt32, "source": pl.String, "file": pl.String, "sha256": pl.String}
+
+
+class Past:
+    def __init__(self, journal: Journal, entries: Sequence[Entry], now: Entry) -> None:
+        """`now` is the entry that the step is making."""
+        self.journal, self.now, self._all = journal, now, list(entries)
+        self.entries = self.of(now.entity)
+        """The entries about its own entity that still count, oldest first."""
+
+    def of(self, entity: str) -> list[Entry]:
+        """An undo states nothing of its own, and what it undid no longer counts."""
+        return [entry for entry in standing(self._all) if entry.entity == entity and not entry.undoes]
+
+    @cached_property
+    def retried(self) -> list[Entry]:
+        """What this step's earlier attempts at the same input wrote."""
+        return [
+            entry for entry in standing(self._all) if entry.entity == self.now.entity and entry.is_retry_of(self.now)
+        ]
+
+    @cached_property
+    def earlier_runs(self) -> list[Entry]:
+        """The entries, but for this step's retries and the other steps of this run."""
+        now = self.now
+        return [
+            entry
+            for entry in self.entries
+            if entry.attempt != now.attempt or (entry.step == now.step and not entry.is_retry_of(now))
+        ]
+
+    def own(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Those of this dataflow."""
+        return [entry for entry in entries if entry.dataflow == self.now.dataflow]
+
+    def on_days(self, days: Iterable[date]) -> list[Entry]:
+        """The entries that have a row with one of these trade dates or effective dates."""
+        wanted = set(days)
+        return [entry for entry in self.entries if not wanted.isdisjoint(entry.days)]
+
+    def loads_of(self, file: LoadedFile) -> list[tuple[Entry, LoadedFile]]:
+        """Each time that an earlier run loaded a file with the same checksum."""
+        return self._loads.get(file.sha256 or "", [])
+
+    @cached_property
+    def _loads(self) -> dict[str, list[tuple[Entry, LoadedFile]]]:
+        loads: dict[str, list[tuple[Entry, LoadedFile]]] = {}
+        checksums = {file.sha256 for file in self.now.files}
+        for entry in self.earlier_runs:
+            for file in entry.files:
+                if file.sha256 and file.sha256 in checksums:
+                    loads.setdefault(file.sha256, []).append((entry, file))
+        return loads
+
+    @cached_property
+    def lingering(self) -> list[int]:
+        """The numbers of the files that were loaded before, are untouched, and are read beside a newer one."""
+        return [file.number for file in self.now.files if self._lingers(file)]
+
+    def _lingers(self, file: LoadedFile) -> bool:
+        loads = [(entry, then) for entry, then in self.loads_of(file) if then.is_same_as(file)]
+        # Running a date again must not turn what was held into a quiet skip.
+        if not loads or (loads[-1][1].has_holds and loads[0][0].run_date == self.now.run_date):
+            return False
+        beside = (other for other in self.now.files if other.source == file.source and not other.is_copy_of(file))
+        return any(other.rank > file.rank for other in beside)
+
+    def read(
+        self, entries: Sequence[Entry], tables: Sequence[str], columns: Sequence[str], where: pl.Expr | None = None
+    ) -> pl.DataFrame | None:
+        """Rows of the journal, each with its entry's `run_date` and `dataflow`, and its file's number."""
+        rows = self.journal.read(entries, tables, list(dict.fromkeys([*columns, FILE])), where)
+        if rows is None:
+            return None
+        facts = pl.DataFrame([(one.number, one.run_date, one.dataflow) for one in entries], _FACTS, orient="row")
+        return rows.join(facts, on=ENTRY, maintain_order="left")
+
+    def with_files(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Rows of the journal, with their files' `source`, `sha256`, and name as `file`."""
+        entries = (self._all[number - 1] for number in rows[ENTRY].unique())
+        files = [
+            (one.number, file.number, file.source, file.name, file.sha256) for one in entries for file in one.files
+        ]
+        facts = pl.DataFrame(files, _FILE_FACTS, orient="row")
+        return rows.join(facts, on=[ENTRY, FILE], how="left", maintain_order="left")
+
+
+def among(rows: pl.DataFrame, column: str) -> pl.Expr:
+    """Whether a row has one of the values that these have."""
+    return pl.col(column).is_in(rows[column].implode())
+
+
+def days_of(instants: pl.Series) -> list[date]:
+    return instants.unique().dt.date().drop_nulls().unique().sort().to_list()
