@@ -78,6 +78,11 @@ class Spool:
         frames = [(scan.select(columns) if columns else scan).collect() for scan in scans]
         return pl.concat(frames, how="diagonal", rechunk=False)
 
+    def ever(self, *columns: str) -> pl.DataFrame:
+        """Some columns of all the rows that it was given, even those that have been dropped."""
+        scans = [chunk.whole for chunk in self._chunks] or [self.empty_frame.lazy()]
+        return pl.concat(scan.select(columns).collect() for scan in scans)
+
     def take(self, keys: pl.DataFrame, on: list[str]) -> pl.DataFrame:
         """Remove the rows that have these distinct keys, and give them, with the other columns of `keys`."""
         joined = (scan.join(keys.lazy(), on=on, nulls_equal=True, maintain_order="left") for scan in self._scans())

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from airflow_rcf.books.rows import with_absent
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.spool import Spool
 from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, IS_LIVE, IS_REJECTED, IS_SET_ASIDE, LEG, ROW, STATE, State
@@ -18,6 +19,13 @@ class Staged:
         self.left_out = Spool(ctx)
         """Rejected and filtered records, with whatever values could be worked out for them."""
         self.has_legs = False
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, ctx: SinkContext) -> "Staged":
+        """Rows that are all to be written. They need not be records."""
+        staged = cls(ctx)
+        staged.rows.add(with_absent(rows, HIDDEN_COLUMNS))
+        return staged
 
     def add(self, frame: pl.DataFrame) -> None:
         self.has_legs |= bool((frame[LEG] > 0).any())

@@ -7,7 +7,7 @@ import polars as pl
 
 from airflow_rcf.books.model import MESSAGE, Answer, Mode, Property
 from airflow_rcf.books.reader import BookReader
-from airflow_rcf.books.rows import PORTFOLIO_NAME, column_as_text, with_absent
+from airflow_rcf.books.rows import PORTFOLIO_NAME, TEXT, column_as_text, with_absent
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.spool import Spool
 from airflow_rcf.flows.staging import Staged
@@ -37,7 +37,7 @@ from airflow_rcf.plans.lots import (
 )
 from airflow_rcf.plans.past import Past, days_of
 from airflow_rcf.plans.plan import Plan, finish
-from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS
+from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS, IS_SET_ASIDE
 from airflow_rcf.records.ledger import Kind
 from airflow_rcf.runs.entry import Entry
 from airflow_rcf.runs.journal import Journal
@@ -47,8 +47,13 @@ LOTS, REPLACED = "lots", "replaced"
 """Tables of what is stated for each instant, with its `mode`, and of the adjustment that the instant had before."""
 IS_SENT = "rcf:is sent"
 """False for the lots of an instant that has exactly them already."""
+IS_STATEMENT = "rcf:is statement"
+"""The lot is part of all that its source knows of the portfolio, whether it is sent as a Set or not."""
+IS_UNTIMED = "rcf:is untimed"
+"""The lot is at 00:00 only because nothing said when in the day it was held."""
 WRITTEN, PORTFOLIO = "portfolios written", "rcf:portfolio"
 """A table for the report and later sinks, of `PORTFOLIO` as `scope/code`, and `effective_at`."""
+_FLAGS = (REPLACES, IS_STATEMENT, IS_UNTIMED)
 _MOST_LISTED, _ROWS_A_BATCH = 50, 500_000
 
 
@@ -63,12 +68,14 @@ class HoldingPlan(Plan):
     def __init__(self, ctx: SinkContext, past: Past, staged: Staged, properties: Sequence[Property] = ()) -> None:
         super().__init__(ctx, past, staged, properties)
         self.tables |= {LOTS: Spool(ctx), REPLACED: Spool(ctx)}
+        self.dropped: pl.DataFrame | None = None
+        """The holdings that a resent Adjust no longer has."""
         self._written: set[str] = set()
 
     def add(self, lots: pl.DataFrame) -> None:
         """Plan the lots of some whole portfolios."""
-        lots = with_absent(as_lots(lots), {REPLACES: pl.Boolean(), **HIDDEN_COLUMNS})
-        lots = lots.with_columns(pl.col(REPLACES).fill_null(False))
+        lots = with_absent(as_lots(lots), dict.fromkeys(_FLAGS, pl.Boolean()) | HIDDEN_COLUMNS)
+        lots = lots.with_columns(pl.col(_FLAGS).fill_null(False))
         book, instants = self.ctx.book, lots.select(*INSTANT, "mode", REPLACES).unique(INSTANT, maintain_order=True)
         replaced = as_lots(book.adjustments(instants.select(INSTANT)))
         at_instant = self._against_adjustments(lots, replaced)
@@ -107,6 +114,12 @@ class HoldingPlan(Plan):
         self.tables[NEW].add(changes.filter(is_held & ~was_held).drop(pl.selectors.starts_with(BEFORE)))
         self.tables[REVISED].add(changes.filter(was_held & differs))
         self.tables[UNCHANGED].add(changes.filter(was_held & ~differs).select(*HOLDING, FILE, BEFORE + "units"))
+
+    def mentions(self) -> pl.DataFrame:
+        """Each portfolio that a record names, with its `FILE`, whatever became of the record."""
+        columns, staged = [*PORTFOLIO_KEY, FILE], self.staged
+        rows = [spool.pick(~IS_SET_ASIDE, *columns).unique() for spool in (staged.rows, staged.left_out) if len(spool)]
+        return stacked(pl.DataFrame(schema={"scope": TEXT, "code": TEXT, FILE: pl.UInt32}), *rows).drop_nulls()
 
     def zeroed(self) -> pl.DataFrame:
         """The holdings that would become zero although no record says that they are."""

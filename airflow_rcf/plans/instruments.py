@@ -32,6 +32,7 @@ class InstrumentPlan(KeyedPlan):
     """It is written to the first of its entry's `instrument_scopes`."""
 
     unit: ClassVar = [IDENTITY]
+    telling = IDENTITY
     noted: ClassVar = ["luid"]
 
     @classmethod

@@ -40,6 +40,8 @@ _ROWS_A_BATCH = 500_000
 class KeyedPlan(Plan):
     """The staged rows that the book lacks stay where they are, as the table of new rows."""
 
+    telling: ClassVar[str]
+    """The column of the key that narrows a search most."""
     dated_by: ClassVar[str | None] = None
     noted: ClassVar[list[str]] = []
     """What the journal keeps of an unchanged row, beside its key."""
@@ -126,8 +128,14 @@ class KeyedPlan(Plan):
         self._repeated.add(same.filter(self._is_always_sent(same)))
         return both.select(ROW)
 
+    def overwriting(self) -> pl.DataFrame:
+        """The keys that what a later date did may supersede. A leg that is unchanged takes the others with it."""
+        return self.pick(STATED if self.staged.has_legs else CHANGES, *self.unit)
+
     def with_same_record(self, keys: pl.DataFrame) -> pl.DataFrame:
         """These keys, and those of the other rows that were made from their records, each with a `MESSAGE`."""
+        if keys.is_empty():
+            return keys
         rows = self.pick(STATED, ID, *self.unit)
         records = rows.join(keys, on=self.unit, nulls_equal=True).drop_nulls(ID).select(ID, MESSAGE)
         others = rows.filter(among(records, ID)).join(records, on=ID).drop(ID)

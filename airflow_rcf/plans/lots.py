@@ -4,7 +4,9 @@ import polars as pl
 
 from airflow_rcf.books.limits import CURRENCY_PREFIX
 from airflow_rcf.books.model import INSTANT_KEY
-from airflow_rcf.books.rows import LOT_COLUMNS, column_as_text, with_absent
+from airflow_rcf.books.rows import LOT_COLUMNS, column_as_text, property_columns, with_absent
+from airflow_rcf.expressions.dates import read_dates
+from airflow_rcf.expressions.values import Value
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.plans.columns import BEFORE, DIFFERS, own_values
 from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS
@@ -101,3 +103,14 @@ def only(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFram
 
 def without(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:
     return rows.join(others, on=on, how="anti", nulls_equal=True, maintain_order="left")
+
+
+def typed_like(written: pl.DataFrame, lots: pl.DataFrame) -> pl.DataFrame:
+    """Lots from the book, whose properties are text, with those in the types that these lots give them."""
+    for name in set(property_columns(written)) & set(lots.columns):
+        dtype = lots.schema[name]
+        typed = (
+            read_dates(Value(written[name])).data if dtype.is_temporal() else written[name].cast(dtype, strict=False)
+        )
+        written = written.with_columns(typed.alias(name))
+    return written

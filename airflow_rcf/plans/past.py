@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, UNCHANGED, stacked
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.runs.entry import Entry, LoadedFile
 from airflow_rcf.runs.journal import ENTRY, Journal, standing
@@ -41,6 +42,15 @@ class Past:
             for entry in self.entries
             if entry.attempt != now.attempt or (entry.step == now.step and not entry.is_retry_of(now))
         ]
+
+    @cached_property
+    def later(self) -> list[Entry]:
+        """Those of runs for a later business date."""
+        return [entry for entry in self.entries if entry.run_date > self.now.run_date]
+
+    @cached_property
+    def same_date(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.run_date == self.now.run_date]
 
     def own(self, entries: Iterable[Entry]) -> list[Entry]:
         """Those of this dataflow."""
@@ -87,6 +97,12 @@ class Past:
             return None
         facts = pl.DataFrame([(one.number, one.run_date, one.dataflow) for one in entries], _FACTS, orient="row")
         return rows.join(facts, on=ENTRY, maintain_order="left")
+
+    def changes(self, entries: Sequence[Entry], columns: Sequence[str], where: pl.Expr) -> pl.DataFrame | None:
+        """The rows that changed the book, and the cancels that would have if they had found something."""
+        made = self.read(entries, CHANGES, columns, where)
+        in_vain = self.read(entries, [UNCHANGED], columns, where & pl.col(IS_CANCEL))
+        return made if in_vain is None else stacked(made, in_vain)
 
     def with_files(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Rows of the journal, with their files' `source`, `sha256`, and name as `file`."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
 import polars as pl
@@ -22,8 +22,6 @@ from airflow_rcf.runs.entry import UNWRITTEN, Done, Entry
 from airflow_rcf.runs.journal import Journal
 from airflow_rcf.store.path import StorePath
 
-Recorder = Callable[[Kind, pl.DataFrame], None]
-"""Enters in the ledger what became of some rows, with their `MESSAGE` if they have one."""
 _KINDS: dict[str, Kind] = {"accepted": "loaded", "refused": "failed", "pending": "pending", "warned": "warning"}
 
 
@@ -38,7 +36,8 @@ class Plan(ABC):
         self.entry.properties = list(properties)
         self.tables = {NEW: Spool(ctx), REVISED: Spool(ctx), UNCHANGED: Spool(ctx)}
         self.names = InstrumentNames(ctx.book, self.entry.instrument_scopes)
-        self.record: Recorder = self._record
+        self.followers: pl.DataFrame | None = None
+        """Records that are not written themselves, and share the fate of the row that has their `unit`."""
         self._held: dict[str, Spool] = {}
 
     def pick(self, tables: Iterable[str], *columns: str, where: pl.Expr | None = None) -> pl.DataFrame:
@@ -98,8 +97,14 @@ class Plan(ABC):
                 self.ctx.attention(answer.rows[MESSAGE][0])
         return refused
 
-    def _record(self, kind: Kind, rows: pl.DataFrame) -> None:
-        """A change that a rule, an approval or an undo made has no record of this run to fail."""
+    def record(self, kind: Kind, rows: pl.DataFrame) -> None:
+        """Enter in the ledger what became of some rows. A change that a rule or a remedy made has no record."""
+        if rows.is_empty():
+            return
+        if self.followers is not None:
+            verdicts = rows.select(pl.selectors.by_name(*self.unit, MESSAGE, require_all=False))
+            following = self.followers.join(verdicts, on=self.unit, nulls_equal=True)
+            self.ctx.ledger.add(kind, following, None if kind == "loaded" else pl.col(MESSAGE))
         if rows[ID].has_nulls():
             if kind == "failed":
                 for message in rows.filter(pl.col(ID).is_null())[MESSAGE].unique(maintain_order=True).head(10):

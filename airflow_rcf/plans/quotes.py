@@ -18,6 +18,7 @@ _VALUES = {"quoted_at": pl.Datetime("us", "UTC"), "value": NUMBER, "currency": p
 
 class QuotePlan(KeyedPlan):
     unit: ClassVar = list(QUOTE_KEY)
+    telling = "instrument_id"
     dated_by = "effective_at"
     defaults: ClassVar = {"scale_factor": pl.lit(1)}
 

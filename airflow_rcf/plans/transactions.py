@@ -1,6 +1,7 @@
 """The plan for transactions."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
@@ -9,14 +10,16 @@ from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.books.rows import TRANSACTION_COLUMNS, column_as_text, with_absent
 from airflow_rcf.flows.spool import Spool
-from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, NEW, REPLACES, REVISED, as_it_was, own_values, stacked
+from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, NEW, REPLACES, REVISED, STATED, as_it_was, own_values, stacked
 from airflow_rcf.plans.keyed import KeyedPlan
+from airflow_rcf.records.columns import FILE, IS_SET_ASIDE
 from airflow_rcf.runs.entry import Entry
 from airflow_rcf.settings.errors import plural
 
 
 class TransactionPlan(KeyedPlan):
     unit: ClassVar = list(TRANSACTION_KEY)
+    telling = "transaction_id"
     dated_by = "transaction_date"
     noted: ClassVar = ["luid", "transaction_date", BUNDLE]
     defaults: ClassVar = {
@@ -28,6 +31,16 @@ class TransactionPlan(KeyedPlan):
         "source": pl.lit("default"),
     }
 
+    dropped: pl.DataFrame | None = None
+    """The keys that a resend no longer has."""
+
+    @cached_property
+    def mentions(self) -> pl.DataFrame:
+        """The key and file of every row of the delivery, whatever became of it."""
+        columns, staged = [*self.unit, FILE, IS_CANCEL], self.staged
+        left_out = staged.left_out.pick(~IS_SET_ASIDE, *columns) if len(staged.left_out) else None
+        return stacked(staged.rows.ever(*columns), left_out)
+
     @classmethod
     def read(cls, book: BookReader, rows: pl.LazyFrame, entry: Entry) -> pl.DataFrame:
         sought = rows.select(*TRANSACTION_KEY, "transaction_date").collect()
@@ -38,6 +51,14 @@ class TransactionPlan(KeyedPlan):
         if rows.height:
             rows = with_absent(rows, {"transaction_date": TRANSACTION_COLUMNS["transaction_date"]})
             self.add(rows.with_columns(pl.lit(True).alias(IS_CANCEL)))
+
+    def withdraw(self, keys: pl.DataFrame) -> None:
+        """Turn rows into cancels from another `FILE`. One that finds nothing is noted, so that the row stays out."""
+        files = keys.select(*self.unit, FILE)
+        taken = stacked(*(self.tables[table].take(keys.drop(FILE), self.unit) for table in STATED))
+        self.record("skipped", taken)
+        cancels = taken.select(*self.unit, "transaction_date", pl.lit(True).alias(IS_CANCEL)).join(files, on=self.unit)
+        self._sort(stacked(self.tables[NEW].empty_frame, cancels))
 
     def _describe(self) -> None:
         super()._describe()

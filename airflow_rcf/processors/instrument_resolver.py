@@ -153,7 +153,7 @@ class InstrumentResolver(Evaluating, Resolver, RowProcessor):
 
     def _index(self, type: str, ctx: StepContext) -> InstrumentIndex:
         keys = [key for key in map(_stamp_column, self.stamp_fields) if "/" in key]
-        return InstrumentIndex(ctx.book, self.search_scope, type, keys)
+        return InstrumentIndex(ctx, self.search_scope, type, keys)
 
     def _stamp(self, records: Records, search: _Search, is_new: pl.Series) -> None:
         def matched(column: str, otherwise: Value) -> Value:

@@ -86,6 +86,9 @@ class UpsertCustomEntities(EntitySink):
     def _primary(self) -> str:
         return _IDENTIFIER + self.identifiers[0].key
 
+    def collection(self, ctx: StepContext) -> str:
+        return self.entity_type_name
+
     def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [self._primary]
 

@@ -1,52 +1,55 @@
 """Sets or adjusts holdings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
+from datetime import time
 from itertools import chain
 from typing import ClassVar
 
 import polars as pl
 
-from airflow_rcf.books.diff import holding_changes
 from airflow_rcf.books.limits import LONGEST_LABEL, as_currency, as_text
-from airflow_rcf.books.model import MESSAGE, Answer, Mode
 from airflow_rcf.expressions.arithmetic import sum_overflows
-from airflow_rcf.expressions.dates import DateFormat
+from airflow_rcf.expressions.dates import Cut, DateFormat
 from airflow_rcf.expressions.errors import first_of, null_if_error
 from airflow_rcf.expressions.numbers import TOO_LARGE
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
-from airflow_rcf.flows.staging import Spool, Staged
+from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.step import Step
+from airflow_rcf.plans.columns import stacked
+from airflow_rcf.plans.holdings import IS_STATEMENT, IS_UNTIMED, LOTS, PORTFOLIO, HoldingPlan, whole_portfolios
+from airflow_rcf.plans.lots import AMOUNTS, as_lots, summed, with_cash_summed
+from airflow_rcf.plans.opening import planning
+from airflow_rcf.plans.statements import own_zeroes
 from airflow_rcf.processors.booking.portfolios import EXPECTED
 from airflow_rcf.processors.booking.properties import KeyedValue
-from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
+from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_far, fail_if_null
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import FILE, FILTERED, IS_SET_ASIDE, ROW
-from airflow_rcf.rules.holding_back import HOLDING_KEY, KEYS, PORTFOLIO, PORTFOLIO_INSTANT, WRITTEN, HoldingBack
-from airflow_rcf.rules.undated_files import check_undated_files
-from airflow_rcf.settings.errors import plural, quoted
+from airflow_rcf.records.columns import IS_SET_ASIDE
+from airflow_rcf.rules.holding_back import HOLDING_KEY, KEYS, HoldingBack
+from airflow_rcf.rules.missing_portfolios import tell_of_missing_portfolios
+from airflow_rcf.rules.policies import HoldingPolicy
+from airflow_rcf.rules.resends import without_dropped_adjustments
+from airflow_rcf.rules.review import review_holdings
+from airflow_rcf.rules.undated_files import IS_UNDATED, check_undated_files
+from airflow_rcf.settings.errors import quoted
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName, FieldOrConstant, fields_of
 
-_SUMMED = ("units", "cost", "portfolio_cost")
-_IS_UNDATED = "rcf:is undated"
-_ROWS_A_BATCH = 500_000
+_CLOSE = Cut(time(23, 59, 59))
 
 
-class UpsertHoldings(PositionSink):
+class UpsertHoldings(HoldingPolicy, PositionSink):
     """Writes each record as a tax lot. A portfolio that is missing a record is held back, and the others load."""
 
     aliases: ClassVar = ("UpsertHolding",)
     property_domain = "Holding"
     subject = "positions"
-    replayed_by = PORTFOLIO
 
-    mode: Mode = setting("`Set` zeroes every holding that is not listed. `Adjust` sets only those that are.")
     effective_at: FieldOrConstant | None = setting("By default, the run date.", None)
     undated_field: FieldName | None = setting("A record in which this is filled takes the run date instead.", None)
     effective_at_format: list[DateFormat] = setting("How the effective date is written.", [])
@@ -58,20 +61,17 @@ class UpsertHoldings(PositionSink):
     purchase_date: FieldOrConstant | None = setting("When it was bought.", None)
     settlement_date: FieldOrConstant | None = setting("When it settled.", None)
     sub_holding_keys: list[KeyedValue] = setting("Transaction properties that split a holding.", [])
-    aggregate_duplicates_by_instrument: bool = setting("Add a holding's rows up into one lot.", False)
     sort_key: FieldName | None = setting("A field to sort the lots by.", None)
     expect_all_portfolios: bool = setting("A linked portfolio that the file does not mention is an error.", False)
-    max_zeroed_percent: Decimal | None = setting(
-        "Hold back a portfolio if a Set would zero more than this share of its holdings, unless the run is forced.",
-        None,
-        ge=0,
-        le=100,
-    )
 
     def check(self, validation: Validation) -> None:
         super().check(validation)
         if self.cost and not self.currency:
             validation.warn(self.place("cost"), 'LUSID refuses a cost that has no currency. Give "currencySource".')
+        if self.stated_at and self.cut_label:
+            validation.error(self.place("stated_at"), 'Give "statedAt" or "cutLabel", not both.')
+        if self.zeroes == "Own" and self.mode != "Set":
+            validation.warn(self.place("zeroes"), '"zeroes" has no effect: an Adjust zeroes nothing.')
         for one in self.sub_holding_keys:
             if not one.key.startswith("Transaction/"):
                 validation.error(one.place("key"), 'A sub-holding key begins "Transaction/".')
@@ -117,18 +117,19 @@ class UpsertHoldings(PositionSink):
         }
 
     def _dated(self, records: Records, ctx: StepContext) -> dict[str, Value]:
-        instants = self.instants(self.effective_at, records, ctx, self.effective_at_format)
+        cut = _CLOSE if self.stated_at == "Close" else None
+        instants = self.instants(self.effective_at, records, ctx, self.effective_at_format, cut)
         is_undated = records.flags(self.effective_at is None)
         if self.undated_field:
             is_undated |= ~records[self.undated_field].is_empty
-            chosen = choose([(is_undated, self.instants(None, records, ctx))], instants)
+            chosen = choose([(is_undated, self.instants(None, records, ctx, cut=cut))], instants)
             instants = replace(chosen, name=instants.name)
-        return {"effective_at": fail_if_null(instants), _IS_UNDATED: Value(is_undated)}
+        return {"effective_at": fail_if_far(instants, ctx), IS_UNDATED: Value(is_undated)}
 
     def review(self, staged: Staged, ctx: StepContext) -> None:
         super().review(staged, ctx)
         self._expect_portfolios(staged, ctx)
-        if self.aggregate_duplicates_by_instrument and len(staged.rows):
+        if self.aggregate_duplicates_by_instrument:
             self._fail_unsummable(staged)
         self._holding_back(staged, ctx).review()
 
@@ -149,61 +150,33 @@ class UpsertHoldings(PositionSink):
 
     @staticmethod
     def _fail_unsummable(staged: Staged) -> None:
-        for lots in _whole_portfolios(staged.rows):
+        for lots in whole_portfolios(staged.rows):
             is_huge = pl.any_horizontal(
-                sum_overflows(pl.col(name)).over(HOLDING_KEY) for name in _SUMMED if name in lots
+                sum_overflows(pl.col(name)).over(HOLDING_KEY) for name in AMOUNTS if name in lots
             )
             staged.remove("failed", lots.filter(is_huge), f"The sum of this holding's rows {TOO_LARGE}.")
 
     def write(self, staged: Staged, ctx: SinkContext) -> None:
-        holding_back, keys = self._holding_back(staged, ctx), [one.key for one in self.sub_holding_keys]
-        is_guarded = self.max_zeroed_percent is not None or holding_back.empty_source
-        if is_guarded and self.mode == "Set" and not ctx.options.force:
-            for lots in chain(_whole_portfolios(staged.rows), holding_back.emptied()):
-                holding_back.hold_mass_zeroing(holding_changes(ctx.book, "Set", lots, keys), self.max_zeroed_percent)
-        emptied = list(holding_back.emptied())
-        files = [staged.rows.pick(None, FILE, _IS_UNDATED)] if len(staged.rows) else []
-        undated = (rows.filter(_IS_UNDATED)[FILE].unique() for rows in (*files, *emptied))
-        check_undated_files(chain.from_iterable(undated), ctx)
-        portfolios: set[str] = set()
-        for rows in chain(_whole_portfolios(staged.rows), emptied):
-            lots = _summed(rows) if self.aggregate_duplicates_by_instrument else rows
-            for answer in ctx.book.write_holdings(self.mode, [lots], keys, self.properties):
-                self.record_answers([_for_each_row(answer, rows)], ctx)
-                if answer.verdict in ("accepted", "pending") and answer.rows.height:
-                    instants = answer.rows.select(PORTFOLIO_INSTANT).unique()
-                    ctx.save(WRITTEN, instants)
-                    if answer.verdict == "accepted":
-                        portfolios.update(instants[PORTFOLIO])
-                elif answer.verdict == "refused":
-                    for portfolio, why in answer.rows.unique(PORTFOLIO).select(PORTFOLIO, MESSAGE).iter_rows():
-                        ctx.error(f"The book refused the holdings of {portfolio}: {why}")
-        if portfolios:
-            ctx.wrote(
-                f"{'Set' if self.mode == 'Set' else 'Adjusted'} the holdings of {plural(len(portfolios), 'portfolio')}."
-            )
+        with planning(ctx, "holdings", self.instrument_scope) as past:
+            check_undated_files(past, staged, ctx)
+            plan = HoldingPlan(ctx, past, staged, self.properties)
+            if self.mode == "Set":
+                tell_of_missing_portfolios(past, plan.mentions(), ctx)
+            emptied = self._holding_back(staged, ctx).emptied()
+            batches = whole_portfolios(staged.rows)
+            for rows in chain([stacked(next(batches, None), emptied)] if emptied is not None else [], batches):
+                plan.add(self._lots(rows, plan))
+            if len(plan.tables[LOTS]):
+                review_holdings(plan, self)
+                plan.apply()
 
-
-def _whole_portfolios(spool: Spool) -> Iterator[pl.DataFrame]:
-    """Batches in which no portfolio is split."""
-    if not len(spool):
-        return
-    sizes = spool.pick(None, PORTFOLIO).group_by(PORTFOLIO).len().sort(PORTFOLIO)
-    for batch in sizes.with_columns(batch=pl.col("len").cum_sum() // _ROWS_A_BATCH).partition_by("batch"):
-        yield spool.pick(pl.col(PORTFOLIO).is_in(batch[PORTFOLIO].implode()))
-
-
-def _summed(rows: pl.DataFrame) -> pl.DataFrame:
-    key = [*HOLDING_KEY, *(["currency"] if "currency" in rows else [])]
-    sums = {name: pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in _SUMMED if name in rows}
-    return rows.group_by(key, maintain_order=True).agg(pl.exclude(*key, *sums).first(), **sums)
-
-
-def _for_each_row(answer: Answer, rows: pl.DataFrame) -> Answer:
-    """A portfolio gets one verdict, which stands for all the records that its lots were made from."""
-    if answer.verdict == "warned":
-        return answer
-    verdicts = answer.rows.select(*PORTFOLIO_INSTANT, pl.selectors.by_name(MESSAGE, require_all=False)).unique(
-        PORTFOLIO_INSTANT
-    )
-    return Answer(answer.verdict, rows.filter(~pl.col(FILTERED)).join(verdicts, on=PORTFOLIO_INSTANT).sort(ROW))
+    def _lots(self, rows: pl.DataFrame, plan: HoldingPlan) -> pl.DataFrame:
+        is_own, at = self.mode == "Set" and self.zeroes == "Own", pl.col("effective_at")
+        lots = as_lots(rows.drop(PORTFOLIO, KEYS)).with_columns(mode=pl.lit("Adjust" if is_own else self.mode))
+        lots = with_cash_summed(summed(lots) if self.aggregate_duplicates_by_instrument else lots)
+        if is_own:
+            lots = stacked(lots, own_zeroes(plan.past, lots))
+        elif self.mode == "Adjust" and self.on_resend != "Keep":
+            lots = without_dropped_adjustments(plan, lots)
+        is_untimed = (at == at.dt.truncate("1d")) & (not (self.stated_at or self.cut_label))
+        return lots.with_columns(is_untimed.alias(IS_UNTIMED), pl.lit(self.mode == "Set").alias(IS_STATEMENT))

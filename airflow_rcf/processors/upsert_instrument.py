@@ -7,6 +7,7 @@ import polars as pl
 
 from airflow_rcf.books.limits import (
     CURRENCY,
+    CURRENCY_PREFIX,
     LONGEST_NAME,
     LUID,
     UNIQUE_IDENTIFIER_TYPES,
@@ -16,25 +17,31 @@ from airflow_rcf.books.limits import (
     as_id,
     as_text,
 )
-from airflow_rcf.books.model import IDENTIFIER, MESSAGE, Answer
+from airflow_rcf.books.model import IDENTIFIER, MESSAGE
+from airflow_rcf.books.rows import look_up
 from airflow_rcf.expressions.syntax import Condition
 from airflow_rcf.expressions.values import Value, choose
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.upstream import Port, Upstream
-from airflow_rcf.processors.booking.identity import IDENTITY, identify
+from airflow_rcf.plans.columns import IS_CANCEL, stacked
+from airflow_rcf.plans.instruments import IDENTITY, InstrumentPlan
+from airflow_rcf.plans.lots import without
+from airflow_rcf.plans.opening import planning
+from airflow_rcf.processors.booking.identity import identify
 from airflow_rcf.processors.booking.sinks import BookSink
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import HIDDEN_COLUMNS, ROW
-from airflow_rcf.settings.errors import plural
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, LEG
+from airflow_rcf.rules.review import review_instruments
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
 from airflow_rcf.settings.names import FieldName, FieldOrConstant
 
 _LINKS = "links"
+_IS_CASH = pl.col("luid").str.starts_with(CURRENCY_PREFIX).fill_null(False)
 
 
 class IdentifierMapping(Settings):
@@ -61,7 +68,6 @@ class UpsertInstrument(Evaluating, BookSink):
     aliases: ClassVar = ("UpsertInstruments",)
     property_domain = "Instrument"
     subject = "instruments"
-    replayed_by = None
 
     identifier_mappings: list[IdentifierMapping] = setting(
         "The first that is filled names the instrument.", min_length=1
@@ -126,7 +132,7 @@ class UpsertInstrument(Evaluating, BookSink):
 
     def _identified(self, staged: Staged, ctx: StepContext) -> pl.DataFrame:
         distinct = staged.rows.pick(None, *self._identifiers).unique(maintain_order=True)
-        return identify(distinct, self.search_scope, ctx.book)
+        return identify(distinct, self.search_scope, ctx)
 
     def review(self, staged: Staged, ctx: StepContext) -> None:
         if not len(staged.rows):
@@ -147,45 +153,32 @@ class UpsertInstrument(Evaluating, BookSink):
     def write(self, staged: Staged, ctx: SinkContext) -> None:
         if not len(staged.rows):
             return
-        # Asked again, now that no other run is writing: one may have created some of these meanwhile.
-        links = self._identified(staged, ctx)
+        with planning(ctx, "instruments", self.search_scope) as past:
+            # Asked again under the lock: another run may have created some of these meanwhile.
+            links = self._identified(staged, ctx)
+            rows = staged.rows.pick(None, *self._identifiers, *HIDDEN_COLUMNS)
+            rows = rows.join(links, on=self._identifiers, nulls_equal=True, maintain_order="left")
+            ctx.ledger.add("failed", rows.drop_nulls(MESSAGE), pl.col(MESSAGE))
+            ctx.ledger.add("loaded", rows.filter(_IS_CASH))
+            links = links.filter(pl.col(MESSAGE).is_null()).drop(MESSAGE)
+            firsts = self._firsts(staged, links.filter(~_IS_CASH))
+            if firsts.height:
+                plan = InstrumentPlan(ctx, past, Staged.of(firsts, ctx), self.properties)
+                plan.followers = without(rows, firsts, [ID, LEG]).select(IDENTITY, *HIDDEN_COLUMNS)
+                review_instruments(plan)
+                plan.apply()
+                made = stacked(*plan.created).unique(IDENTITY)
+                links = links.with_columns(pl.col("luid").fill_null(look_up(pl.col(IDENTITY), made)))
+        ctx.once(_LINKS, lambda: links.select(*self._identifiers, "luid"))
+
+    def _firsts(self, staged: Staged, links: pl.DataFrame) -> pl.DataFrame:
+        """A row for each instrument, as the book takes it."""
         firsts = pl.concat(rows.unique(self._identifiers, keep="first", maintain_order=True) for rows in staged.rows)
         firsts = firsts.join(links, on=self._identifiers, nulls_equal=True, maintain_order="left")
         # It takes each identifier from the first row that has one, so that every row finds it again.
         firsts = firsts.with_columns(pl.col(self._identifiers).drop_nulls().first().over(IDENTITY))
         firsts = firsts.unique(IDENTITY, keep="first", maintain_order=True)
-        refused, firsts = firsts.drop_nulls(MESSAGE), firsts.filter(pl.col(MESSAGE).is_null()).drop(MESSAGE)
-        is_cash = pl.col("luid").str.starts_with("CCY_").fill_null(False)
-        answers = [Answer("refused", refused), Answer("accepted", firsts.filter(is_cash))]
-        securities = _as_the_book_takes(firsts.filter(~is_cash))
-        if securities.height:
-            answers += ctx.book.upsert_instruments(self.scope or "default", securities, self.properties)
-            new = securities.filter(pl.col("luid").is_null())
-            made = sum(
-                one.rows.join(new, on=IDENTITY, how="semi").height for one in answers if one.verdict == "accepted"
-            )
-            ctx.wrote(f"Created {plural(made, 'instrument')}.")
-        self._record_for_all_rows(staged, links.drop("luid", MESSAGE), answers, ctx)
-
-    def _record_for_all_rows(
-        self, staged: Staged, links: pl.DataFrame, answers: list[Answer], ctx: SinkContext
-    ) -> None:
-        """What became of an instrument became of all its rows."""
-        columns = pl.selectors.by_name(IDENTITY, "luid", MESSAGE, require_all=False)
-        verdicts = [(one.verdict, links.join(one.rows.select(columns), on=IDENTITY)) for one in answers]
-        for rows in staged.rows:
-            rows = rows.select(ROW, *HIDDEN_COLUMNS, *self._identifiers)
-            self.record_answers(
-                (
-                    Answer(verdict, rows.join(each, on=self._identifiers, nulls_equal=True))
-                    for verdict, each in verdicts
-                ),
-                ctx,
-            )
-        accepted = pl.concat(
-            each.select(*self._identifiers, "luid") for verdict, each in verdicts if verdict == "accepted"
-        )
-        ctx.once(_LINKS, lambda: accepted)
+        return _as_the_book_takes(firsts).with_columns(pl.lit(False).alias(IS_CANCEL))
 
     def stamp(self, records: Records, ctx: StepContext) -> None:
         values = self._identifier_values(records)

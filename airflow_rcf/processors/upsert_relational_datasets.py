@@ -105,6 +105,9 @@ class UpsertRelationalDatasets(EntitySink):
             ).failing(records[self.effective_at].errors)
         return fail_if_null(instants)
 
+    def collection(self, ctx: StepContext) -> str:
+        return f"{self.scope}/{self.code}"
+
     def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         entity = [name for name in _ENTITY if name in rows]
         return ["series_scope", "effective_at", *entity, *(FIELD + key for key in self._keys(ctx))]

@@ -1,14 +1,12 @@
 """Writes and cancels transactions."""
 
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from typing import ClassVar
 
 import polars as pl
 
 from airflow_rcf.books.limits import as_currency, as_id, as_text
-from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer
+from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY
 from airflow_rcf.expressions.errors import errors_where, null_unless
 from airflow_rcf.expressions.maps import Lookup
 from airflow_rcf.expressions.syntax import Condition
@@ -17,13 +15,18 @@ from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_null
+from airflow_rcf.plans.columns import IS_CANCEL, REPLACES, stacked
+from airflow_rcf.plans.lots import only
+from airflow_rcf.plans.opening import planning
+from airflow_rcf.plans.past import among
+from airflow_rcf.plans.transactions import TransactionPlan
+from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_far, fail_if_null
 from airflow_rcf.processors.shared.conditions import Evaluating
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import ID, LEG
-from airflow_rcf.rules.duplicate_ids import IS_CANCEL, KEY_HASH, fail_duplicates_of_rejected, resolve_duplicates
-from airflow_rcf.rules.superseded import WrittenTransactions, skip_superseded
-from airflow_rcf.settings.errors import plural
+from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, LEG, ROW
+from airflow_rcf.rules.duplicate_ids import KEY_HASH, fail_duplicates_of_rejected, resolve_duplicates
+from airflow_rcf.rules.policies import TransactionPolicy
+from airflow_rcf.rules.review import review_transactions
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldOrConstant, fields_of
@@ -31,13 +34,12 @@ from airflow_rcf.settings.names import FieldOrConstant, fields_of
 _PRICE_TYPES = ("Price", "Yield", "Spread", "CashFlowPerUnit", "CleanPrice", "DirtyPrice")
 
 
-class UpsertTransaction(Evaluating, PositionSink):
+class UpsertTransaction(Evaluating, TransactionPolicy, PositionSink):
     """Creates, amends or cancels a transaction for each record."""
 
     aliases: ClassVar = ("UpsertTransactions",)
     property_domain = "Transaction"
     subject = "positions"
-    replayed_by = KEY_HASH
 
     transaction_id: FieldOrConstant = setting("Its id, unique in the portfolio.")
     transaction_type: FieldOrConstant = setting("Its type, such as `Buy`.", also=("type",))
@@ -93,10 +95,11 @@ class UpsertTransaction(Evaluating, PositionSink):
             }
         hashes = pl.DataFrame({name: value.data for name, value in key.items()}).hash_rows()
         legs = Value(null_unless(records.frame[ID], records.frame[LEG] > 0))
-        return {**key, IS_CANCEL: is_cancel, **content, KEY_HASH: Value(hashes), BUNDLE: legs}
+        notes = {IS_CANCEL: is_cancel, REPLACES: Value(records.flags(False)), KEY_HASH: Value(hashes), BUNDLE: legs}
+        return key | content | notes
 
     def _content(self, records: Records, ctx: StepContext) -> dict[str, Value]:
-        trade_date = fail_if_null(self.instants(self.transaction_date, records, ctx))
+        trade_date = fail_if_far(self.instants(self.transaction_date, records, ctx), ctx)
         currency = self.total_consideration_currency or self.transaction_currency
         assert currency
         values = {
@@ -136,30 +139,25 @@ class UpsertTransaction(Evaluating, PositionSink):
             staged.keep_legs_together(counts_diverted=True)
 
     def write(self, staged: Staged, ctx: SinkContext) -> None:
-        if len(staged.rows):
-            skip_superseded(staged, ctx)
         if not len(staged.rows):
             return
-        cancels = staged.rows.pick(pl.col(IS_CANCEL)) if self.cancel_when else staged.rows.empty_frame
-        staged.rows.drop(cancels)
-        with closing(WrittenTransactions(ctx)) as written:
-            if cancels.height:
-                count = self.record_answers(written.recording(ctx.book.cancel_transactions(cancels)), ctx)
-                ctx.wrote(f"Cancelled {plural(count, 'transaction')}.")
-            resumed = self.record_answers(written.recording(self._resume(staged, cancels, ctx)), ctx)
-            answers = ctx.book.upsert_transactions(staged.rows, self.properties)
-            count = self.record_answers(written.recording(answers), ctx)
-        if count + resumed:
-            ctx.wrote(f"Wrote {plural(count + resumed, 'transaction')}.")
+        with planning(ctx, "transactions", self.instrument_scope) as past:
+            rebooked = self._take_rebooked_cancels(staged, ctx) if self.cancel_when else None
+            plan = TransactionPlan(ctx, past, staged, self.properties)
+            plan.followers = rebooked
+            review_transactions(plan, self)
+            plan.apply()
 
     @staticmethod
-    def _resume(staged: Staged, cancels: pl.DataFrame, ctx: SinkContext) -> Iterator[Answer]:
-        """What the book accepted from an interrupted attempt is not sent again, unless it has just been cancelled."""
-        ledger = ctx.interrupted.ledger if ctx.interrupted else None
-        if ledger is None:
-            return
-        loaded = ledger.filter(pl.col("kind") == "loaded").select(ID, LEG).collect()
-        for rows in staged.rows:
-            done = rows.join(loaded, on=[ID, LEG], how="semi").join(cancels, on=TRANSACTION_KEY, how="anti")
-            staged.rows.drop(done)
-            yield Answer("accepted", done)
+    def _take_rebooked_cancels(staged: Staged, ctx: SinkContext) -> pl.DataFrame | None:
+        """A cancel and then a row with the same id are one change, which keeps nothing of the old transaction."""
+        key = list(TRANSACTION_KEY)
+        cancels = staged.rows.pick(pl.col(IS_CANCEL), ROW, *key, KEY_HASH, *HIDDEN_COLUMNS)
+        rows = only(staged.rows.pick(among(cancels, KEY_HASH) & ~pl.col(IS_CANCEL)), cancels, key)
+        if rows.is_empty():
+            return None
+        cancels = only(cancels, rows, key)
+        replacing = only(rows, ctx.book.find_transactions(rows.select(*key, "transaction_date")), key)
+        staged.rows.drop(stacked(cancels, replacing))
+        staged.rows.add(replacing.with_columns(pl.lit(True).alias(REPLACES)))
+        return cancels

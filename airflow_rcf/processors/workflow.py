@@ -87,6 +87,10 @@ class Workflow(Evaluating, EntitySink):
             values[FIELD + self.due_date_field] = replace(start, data=due)
         return values | {"correlation_id": records.constant(None)}
 
+    def collection(self, ctx: StepContext) -> str:
+        """One date's tasks never replace another's."""
+        return str(ctx.dates.run_date)
+
     def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
         return [ROW]
 

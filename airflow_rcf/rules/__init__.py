@@ -1,1 +1,1 @@
-"""The rules that keep a sink from writing a wrong book, a file for each. A sink calls those that apply to it."""
+"""The rules that keep a sink from writing a wrong book. `review` says which apply to each kind of plan."""

@@ -7,10 +7,12 @@ import polars as pl
 from airflow_rcf.books.model import TRANSACTION_KEY
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
+from airflow_rcf.plans.columns import IS_CANCEL
+from airflow_rcf.plans.past import among
 from airflow_rcf.records.columns import CAUSE, FILE, HIDDEN_COLUMNS, ID, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
 
-KEY_HASH, IS_CANCEL = "rcf:key hash", "rcf:is cancel"
+KEY_HASH = "rcf:key hash"
 
 
 def resolve_duplicates(staged: Staged, content: Sequence[str], ctx: StepContext) -> None:
@@ -38,6 +40,7 @@ def resolve_duplicates(staged: Staged, content: Sequence[str], ctx: StepContext)
     def last(column: str, where: pl.Expr) -> pl.Expr:
         return pl.col(column).filter(where).last().over(TRANSACTION_KEY)
 
+    first_legs = rows.filter(pl.col(LEG) == 1, order < order.max().over(TRANSACTION_KEY))
     take("skipped", order < last("order", is_cancel), "is cancelled by {}.", last("place", is_cancel))
     rows = rows.filter(~is_cancel)
     take(
@@ -55,6 +58,18 @@ def resolve_duplicates(staged: Staged, content: Sequence[str], ctx: StepContext)
         "is amended by {}.",
         pl.col("place").last().over(TRANSACTION_KEY),
     )
+    _skip_dropped_legs(staged, first_legs)
+
+
+def _skip_dropped_legs(staged: Staged, first_legs: pl.DataFrame) -> None:
+    """Where a later row has taken the place of a row's first leg, it has taken that of the others too."""
+    if first_legs.is_empty():
+        return
+    rows = staged.rows.pick(among(first_legs, ID), ROW, *HIDDEN_COLUMNS, IS_CANCEL)
+    failed = staged.rejected()
+    rows = rows.filter(~pl.col(IS_CANCEL), ~(pl.col(LEG) == 1).any().over(ID))
+    rows = rows if failed is None else rows.join(failed, on=ID, how="anti")
+    staged.remove("skipped", rows, "A later row has replaced this one, and has no such leg.")
 
 
 def fail_duplicates_of_rejected(staged: Staged, ctx: StepContext) -> None:

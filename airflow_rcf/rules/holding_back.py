@@ -1,8 +1,5 @@
 """Holdings are never written from an incomplete picture."""
 
-from collections.abc import Iterator
-from decimal import Decimal
-
 import polars as pl
 
 from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
@@ -10,20 +7,23 @@ from airflow_rcf.books.model import Mode
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.formats.contract import LINE
+from airflow_rcf.plans.holdings import PORTFOLIO, WRITTEN
 from airflow_rcf.records.columns import FILE, FILTERED, IS_SET_ASIDE, LABEL, ROW, STATE, State
 from airflow_rcf.records.ids import FILE_NUMBERS
 from airflow_rcf.settings.errors import plural
 
-PORTFOLIO = "rcf:portfolio"
-"""`scope/code`, or null where it cannot be told."""
 KEYS = "rcf:keys"
 """The sub-holding keys' values as one text, or null where they cannot be told."""
 PORTFOLIO_INSTANT = (PORTFOLIO, "effective_at")
 HOLDING_KEY = (*PORTFOLIO_INSTANT, "luid", KEYS)
-WRITTEN, HELD = "portfolios written", "portfolios held"
-"""Tables of `PORTFOLIO_INSTANT`, and of `PORTFOLIO` with a `reason`."""
-_INHERITED = "portfolios written before the replay"
-"""A table of `PORTFOLIO_INSTANT`: what the step wrote in each earlier run that this replay goes back to."""
+HELD = "portfolios held"
+"""A table of `PORTFOLIO` with a `reason`."""
+
+
+def report_held(reasons: pl.DataFrame, ctx: StepContext) -> None:
+    ctx.save(HELD, reasons)
+    for portfolio, reason in reasons.iter_rows():
+        ctx.error(f"Portfolio {portfolio} was held back: {reason}.")
 
 
 class HoldingBack:
@@ -34,11 +34,8 @@ class HoldingBack:
         self._held: set[str] = set()
         self._holds_all = False
         self._emptied: pl.DataFrame | None = None
-        self.empty_source: str | None = None
-        """One of several sources that read no records."""
 
     def review(self) -> None:
-        inherited = self._inherit_writes()
         self._keep_latest_files()
         self._hold_for_rejected()
         if self._mode == "Set":
@@ -49,44 +46,18 @@ class HoldingBack:
                 self._hold_disagreeing_sources()
             self._hold(self._second_writes(self._staged.rows.pick(None, *PORTFOLIO_INSTANT).unique()))
         if self._mode == "Set":
-            self._find_emptied(inherited)
+            self._find_emptied()
 
-    def emptied(self) -> Iterator[pl.DataFrame]:
+    def emptied(self) -> pl.DataFrame | None:
         """A row with no instrument for each portfolio whose rows are all filtered zeroes, unless it is held back."""
-        if self._emptied is not None:
-            rows = self._emptied.filter(~pl.col(PORTFOLIO).is_in(self._held))
-            if rows.height:
-                yield rows
-
-    def hold_mass_zeroing(self, changes: pl.DataFrame, most_percent: Decimal | None) -> None:
-        """Hold back the portfolios in which a Set would zero too many holdings, or with an empty source, any."""
-        change, portfolio = pl.col("change"), pl.format("{}/{}", "scope", "code").alias(PORTFOLIO)
-        counts = changes.group_by(portfolio, "effective_at").agg(
-            zeroed=(change == "zeroed").sum(), held=(change != "new").sum()
-        )
-        too_many = (
-            counts.filter(pl.col("zeroed") * 100.0 > pl.col("held") * float(most_percent or 0))
-            .unique(PORTFOLIO)
-            .sort(PORTFOLIO)
-        )
-        limit = f"over the maxZeroedPercent of {most_percent}"
-        if most_percent is None:
-            limit = f"while {self.empty_source} read no records and maxZeroedPercent is unset"
-        why = "it would zero {} of its {} holdings, " + limit + ". If that is right, force the run"
-        self._hold(too_many.select(PORTFOLIO, reason=pl.format(why, "zeroed", "held")))
-
-    def _inherit_writes(self) -> pl.DataFrame | None:
-        """In a replay, count what this step wrote before as written now, so that nothing is written over it."""
-        replayed = self._ctx.replayed
-        if replayed is None:
+        if self._emptied is None or not len(self._staged.left_out):
             return None
-        inherited = _joined(replayed.table(_INHERITED), None if replayed.was_dry else replayed.table(WRITTEN))
-        if inherited is not None:
-            self._ctx.save(_INHERITED, inherited)
-        return inherited
+        is_left = pl.col(ROW).is_in(self._staged.left_out.pick(None, ROW)[ROW].implode())
+        rows = self._emptied.filter(is_left, ~pl.col(PORTFOLIO).is_in(self._held))
+        return rows if rows.height else None
 
-    def _find_emptied(self, inherited: pl.DataFrame | None) -> None:
-        """Find the portfolios that have only filtered zeroes. It must come before a replay skips what has loaded."""
+    def _find_emptied(self) -> None:
+        """Find the portfolios that have only filtered zeroes."""
         left_out, rows = self._staged.left_out, self._staged.rows
         if self._holds_all or not len(left_out):
             return
@@ -97,8 +68,6 @@ class HoldingBack:
         if len(rows):
             emptied = emptied.join(rows.pick(None, *PORTFOLIO_INSTANT).unique(), on=PORTFOLIO_INSTANT, how="anti")
         self._hold(self._second_writes(emptied.select(PORTFOLIO_INSTANT)))
-        if inherited is not None:
-            emptied = emptied.join(inherited, on=PORTFOLIO_INSTANT, how="anti")
         self._emptied = emptied.with_columns(luid=pl.lit(None, pl.String))
 
     def _keep_latest_files(self) -> None:
@@ -184,8 +153,6 @@ class HoldingBack:
         sources = self._ctx.upstream.sources
         if len(sources) < 2:
             return
-        have_records = {FILE_NUMBERS.step_of(number) for number, file in self._ctx.input.files.items() if file.records}
-        self.empty_source = next((source.name for source in sources if source.number not in have_records), None)
         seen = self._staged.rows.pick(None, *PORTFOLIO_INSTANT, FILE)
         seen = seen.with_columns(FILE_NUMBERS.step_of(pl.col(FILE))).unique()
         count = pl.col(FILE).n_unique()
@@ -199,24 +166,19 @@ class HoldingBack:
         self._hold(odd.with_columns(reason=pl.lit(why)))
 
     def _second_writes(self, instants: pl.DataFrame) -> pl.DataFrame:
-        written = _joined(self._ctx.input.table(WRITTEN), self._ctx.input.table(_INHERITED))
-        again = instants.clear() if written is None else instants.join(written, on=PORTFOLIO_INSTANT, how="semi")
+        written = self._ctx.input.table(WRITTEN)
+        again = (
+            instants.clear() if written is None else instants.join(written.collect(), on=PORTFOLIO_INSTANT, how="semi")
+        )
         why = f"this run has already written its holdings, and {self._ctx.name} would write over them"
         return again.select(PORTFOLIO).unique().sort(PORTFOLIO).with_columns(reason=pl.lit(why))
 
     def _hold(self, reasons: pl.DataFrame) -> None:
         if reasons.is_empty():
             return
-        self._ctx.save(HELD, reasons)
-        for portfolio, reason in reasons.iter_rows():
-            self._held.add(portfolio)
-            self._ctx.error(f"Portfolio {portfolio} was held back: {reason}.")
+        report_held(reasons, self._ctx)
+        self._held.update(reasons[PORTFOLIO])
         self._staged.remove_where("pending", pl.col(PORTFOLIO).is_in(reasons[PORTFOLIO].implode()))
-
-
-def _joined(*tables: pl.LazyFrame | None) -> pl.DataFrame | None:
-    present = [table for table in tables if table is not None]
-    return pl.concat(present).unique().collect() if present else None
 
 
 def _one_reason(rejected: pl.DataFrame) -> pl.DataFrame:

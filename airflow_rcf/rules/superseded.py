@@ -1,51 +1,91 @@
-"""A run for an old date does not undo what a run for a later date did to a transaction."""
+"""A run for an old business date does not undo what a run for a later date did."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.books.model import TRANSACTION_KEY, Answer
-from airflow_rcf.flows.context import SinkContext
-from airflow_rcf.flows.staging import Staged
-from airflow_rcf.records.columns import ROW
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.plans.columns import CHANGES, NEW, REPLACES, STATED, UNCHANGED, stacked
+from airflow_rcf.plans.counted import SUBJECT, CountedPlan
+from airflow_rcf.plans.holdings import IS_SENT, LOTS, HoldingPlan
+from airflow_rcf.plans.keyed import KeyedPlan
+from airflow_rcf.plans.lots import INSTANT, only, without
+from airflow_rcf.plans.past import among, days_of
+from airflow_rcf.plans.plan import Plan
+from airflow_rcf.plans.statements import read_lots
+from airflow_rcf.records.columns import FILE
+from airflow_rcf.rules.rule import because
+from airflow_rcf.settings.errors import plural
 
-_ROWS_A_PART = 500_000
+_WHY = "is superseded by the run for {}."
 
 
-def skip_superseded(staged: Staged, ctx: SinkContext) -> None:
-    """Skip the rows whose transactions a run for a later date wrote or cancelled, unless this run is forced."""
-    written = None if ctx.options.force else ctx.history.transactions_after(ctx.dates.run_date)
-    if written is None:
+def skip_superseded(plan: KeyedPlan) -> None:
+    past, unit = plan.past, plan.unit
+    unjournalled = plan.ctx.history.transactions_after(past.now.run_date) if "transaction_id" in unit else None
+    if not (past.later or unjournalled is not None):
         return
-    own = staged.rows.pick(None, ROW, *TRANSACTION_KEY).lazy()
-    days = written.join(own, on=TRANSACTION_KEY).group_by(ROW).agg(pl.max("day")).collect(engine="streaming")
-    if days.is_empty():
+    rows = plan.overwriting().select(unit)
+    where = among(rows, plan.telling)
+    changed = past.changes(past.later, unit, where)
+    restated, stated_then = (
+        past.read(past.later, [UNCHANGED], unit, where),
+        past.read(past.same_date, STATED, unit, where),
+    )
+    if unjournalled is not None:
+        changed = stacked(changed, unjournalled.filter(where).collect())
+    keys = _superseded(rows, unit, changed, restated, stated_then)
+    subject = pl.format('Transaction "{}"', "transaction_id") if "transaction_id" in unit else pl.lit("It")
+    keys = plan.with_same_record(because(keys, "{} " + _WHY, subject, "run_date").drop("run_date"))
+    _tell(plan, only(plan.pick(CHANGES, *unit, FILE, LINE), keys, unit))
+    plan.skip(keys)
+
+
+def skip_superseded_entities(plan: CountedPlan) -> None:
+    rows = plan.pick([NEW], SUBJECT)
+    keys = _superseded(rows, plan.unit, plan.past.read(plan.past.later, [NEW], plan.unit, among(rows, SUBJECT)))
+    plan.skip(because(keys, "It " + _WHY, "run_date").drop("run_date"))
+
+
+def skip_superseded_holdings(plan: HoldingPlan) -> None:
+    """Only what is stated for the same instant supersedes. Where either side is a Set, the instant goes whole."""
+    past, lots = plan.past, plan.tables[LOTS].pick(pl.col(IS_SENT), *INSTANT, "luid", "mode", REPLACES)
+    days = set(days_of(lots["effective_at"]))
+    later = read_lots(past, [one for one in past.later if days & set(one.days)], lots, IS_SENT)
+    if later is None:
         return
-    message = pl.format('Transaction "{}" is superseded by the run for {}.', "transaction_id", "day")
-    for rows in staged.rows:
-        staged.remove("skipped", rows.join(days, on=ROW), message)
+    stated_then, is_whole = read_lots(past, past.same_date, lots), (pl.col("mode") == "Set") | pl.col(REPLACES)
+    whole = stacked(lots.filter(is_whole), only(lots, later.filter(mode="Set"), INSTANT))
+    for rows, key in ((whole, INSTANT), (without(lots, whole, INSTANT), [*INSTANT, "luid"])):
+        keys = _superseded(rows.select(key), key, later.filter(IS_SENT), later, stated_then)
+        changes = only(plan.pick(CHANGES, *INSTANT, "luid"), keys, key)
+        _tell(plan, only(plan.tables[LOTS].pick(None, *INSTANT, "luid", FILE, LINE), changes, key))
+        plan.skip(because(keys, "The holding " + _WHY, "run_date").drop("run_date"))
 
 
-class WrittenTransactions:
-    """Adds to the history the keys that this run writes or cancels. Close it even if the write fails."""
+def _superseded(
+    rows: pl.DataFrame,
+    key: Sequence[str],
+    changed: pl.DataFrame | None,
+    restated: pl.DataFrame | None = None,
+    stated_then: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """Each key, with the last `run_date` that supersedes it.
 
-    def __init__(self, ctx: SinkContext) -> None:
-        self._ctx = ctx
-        self._waiting: list[pl.DataFrame] = []
+    A rolling file restates old rows daily, so that alone does not block a date from correcting what it has stated.
+    """
+    if restated is not None and stated_then is not None:
+        restated = without(restated, stated_then, list(key))
+    later = stacked(rows.clear().with_columns(run_date=pl.lit(None, pl.Date)), changed, restated)
+    return only(later, rows, list(key)).group_by(key).agg(pl.max("run_date"))
 
-    def recording(self, answers: Iterable[Answer]) -> Iterator[Answer]:
-        """The same answers, each noted as it passes."""
-        for answer in answers:
-            if answer.verdict in ("accepted", "pending") and answer.rows.height:
-                self._waiting.append(answer.rows.select(TRANSACTION_KEY))
-                if sum(map(len, self._waiting)) >= _ROWS_A_PART:
-                    self._flush()
-            yield answer
 
-    def close(self) -> None:
-        self._flush()
-
-    def _flush(self) -> None:
-        if self._waiting:
-            self._ctx.history.record_transactions(pl.concat(self._waiting), self._ctx.dates.run_date)
-        self._waiting = []
+def _tell(plan: Plan, skipped: pl.DataFrame) -> None:
+    """A file that has not been seen before may hold a correction, which would otherwise be lost in silence."""
+    new = [file.number for file in plan.entry.files if not plan.past.loads_of(file)]
+    places = skipped.filter(pl.col(FILE).is_in(new)).sort(FILE, LINE).select(plan.ctx.input.places()).to_series()
+    if len(places):
+        plan.ctx.attention(
+            f"A run for a later date supersedes {plural(len(places), 'row')} of a new file, from {places[0]} on, "
+            "and the book has other values. If they are corrections, force the run."
+        )

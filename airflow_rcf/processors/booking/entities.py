@@ -1,21 +1,28 @@
 """Sinks in which the rows that share a key make one thing, and the fields that some of those things have."""
 
+import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import ClassVar, Literal
 
 import polars as pl
 
 from airflow_rcf.books.limits import Code
-from airflow_rcf.books.model import FIELD, MESSAGE, Answer, Field
+from airflow_rcf.books.model import FIELD, FROM, IDENTIFIER, MESSAGE, Answer, Field
+from airflow_rcf.books.rows import column_as_text, named
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.staging import Staged
+from airflow_rcf.plans.columns import own_values
+from airflow_rcf.plans.counted import SUBJECT, CountedPlan
+from airflow_rcf.plans.opening import planning
 from airflow_rcf.processors.booking.properties import DATA_TYPES, Sourced
 from airflow_rcf.processors.booking.sinks import BookSink, fail_if_null
 from airflow_rcf.processors.shared.distinct import check_distinct
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.columns import HIDDEN_COLUMNS, ROW
+from airflow_rcf.records.columns import ROW
+from airflow_rcf.rules.superseded import skip_superseded_entities
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Settings, Validation
@@ -25,11 +32,10 @@ _FIRST = "rcf:first"
 
 
 class EntitySink(BookSink):
-    """A sink that writes one thing, such as a quote, for all the rows that share a key."""
+    """A sink that writes one thing, such as a legal entity, for all the rows that share a key."""
 
     noun: ClassVar[str]
     """What it writes, in the plural."""
-    newer_file_amends: ClassVar[bool] = False
 
     @abstractmethod
     def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
@@ -38,6 +44,10 @@ class EntitySink(BookSink):
     @abstractmethod
     def send(self, rows: pl.DataFrame, ctx: SinkContext) -> Iterable[Answer]:
         """Write these rows, one for each key, and give the book's answers."""
+
+    def collection(self, ctx: StepContext) -> str:
+        """What its keys are unique in, such as a dataset."""
+        return ""
 
     def completed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows, with whatever each learns from the others."""
@@ -54,22 +64,25 @@ class EntitySink(BookSink):
         if not len(staged.rows):
             return
         rows = self.completed(staged.rows.pick())
-        if self.newer_file_amends:
-            rows = rows.sort(ctx.input.file_rank(), descending=True, maintain_order=True)
         rows = rows.with_columns(pl.first(ROW).over(self.key(rows, ctx)).alias(_FIRST))
         firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
         self._warn_of_differences(rows, firsts, ctx)
-        members, count = rows.select(_FIRST, *HIDDEN_COLUMNS), 0
-        for answer in self.send(firsts, ctx):
-            answered = answer.rows.select(pl.selectors.by_name(_FIRST, MESSAGE, require_all=False))
-            # What became of the first row became of all.
-            self.record_answers(
-                [Answer(answer.verdict, members.join(answered, on=_FIRST) if len(firsts) < len(rows) else answer.rows)],
-                ctx,
-            )
-            if answer.verdict == "accepted":
-                count += len(answered)
-        ctx.wrote(f"{self.noun.capitalize()} written: {count:,}.")
+        firsts = firsts.with_columns(self._subject(firsts, ctx).alias(SUBJECT))
+        others = rows.filter(pl.col(ROW) != pl.col(_FIRST)).join(firsts.select(_FIRST, SUBJECT), on=_FIRST)
+        with planning(ctx, self.noun) as past:
+            plan = CountedPlan(ctx, past, Staged.of(firsts, ctx), partial(self.send, ctx=ctx))
+            plan.followers = others
+            if not ctx.options.force:
+                skip_superseded_entities(plan)
+            plan.apply()
+
+    def _subject(self, rows: pl.DataFrame, ctx: StepContext) -> pl.Expr:
+        """A write replaces another only if it is of the same values of the same thing, from the same dates."""
+        names = list(named(rows, IDENTIFIER).values()) or self.key(rows, ctx)
+        dates = [name for name in rows.columns if name.endswith(FROM)]
+        texts = (column_as_text(rows, name).fill_null("") for name in [*names, *dates])
+        kind = hashlib.sha256(repr([self.collection(ctx), sorted(own_values(rows))]).encode()).hexdigest()[:8]
+        return pl.concat_str(pl.lit(kind), *texts, separator="|")
 
     @staticmethod
     def _warn_of_differences(rows: pl.DataFrame, firsts: pl.DataFrame, ctx: SinkContext) -> None:

@@ -8,19 +8,19 @@ import polars as pl
 
 from airflow_rcf.books.limits import CURRENCY, ID_CHARACTERS, LONGEST_TEXT, LUID, currency_luids
 from airflow_rcf.books.model import IDENTIFIER, MESSAGE
-from airflow_rcf.books.reader import BookReader
+from airflow_rcf.flows.context import StepContext
+from airflow_rcf.plans.instruments import IDENTITY
 from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
 
-IDENTITY = "rcf:identity"
 _LUID, _NOTHING = pl.col("luid"), pl.lit(None, pl.String)
 
 
-def identify(rows: pl.DataFrame, scopes: Sequence[str], book: BookReader) -> pl.DataFrame:
+def identify(rows: pl.DataFrame, scopes: Sequence[str], ctx: StepContext) -> pl.DataFrame:
     """Adds to distinct rows of identifiers: an existing `luid`, an `IDENTITY` that rows of one instrument share,
     a `derived` ClientInternal for a new one that has no unique identifier, and a `MESSAGE` where all that fails.
     """
     types = [name.removeprefix(IDENTIFIER) for name in rows.columns if name != IDENTIFIER + CURRENCY]
-    unique = [type for type in types if type in book.unique_identifier_types() | {LUID}]
+    unique = [type for type in types if type in ctx.book.unique_identifier_types() | {LUID}]
     shared = [type for type in types if type not in unique]
     has_unique = pl.any_horizontal(False, *(_value(type).is_not_null() for type in unique))
     has_any = pl.any_horizontal(False, *(_value(type).is_not_null() for type in types))
@@ -32,7 +32,7 @@ def identify(rows: pl.DataFrame, scopes: Sequence[str], book: BookReader) -> pl.
 
     def match(type: str, sought: pl.Expr, agreeing: Sequence[str] = ()) -> pl.DataFrame:
         keys = [f"Instrument/default/{other}" for other in agreeing]
-        found = InstrumentIndex(book, scopes, type, keys).find(
+        found = InstrumentIndex(ctx, scopes, type, keys).find(
             rows.select(pl.when(_LUID.is_null()).then(sought)).to_series()
         )
         differs = pl.any_horizontal(

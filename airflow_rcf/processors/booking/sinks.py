@@ -1,7 +1,8 @@
 """Sinks that write to the book."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import ClassVar, Self
 
 import polars as pl
@@ -15,9 +16,9 @@ from airflow_rcf.books.limits import (
     IdentifierType,
     as_text,
 )
-from airflow_rcf.books.model import FROM, MESSAGE, UNTIL, Answer, Property
+from airflow_rcf.books.model import FROM, UNTIL, Property
 from airflow_rcf.expressions.comparisons import is_true
-from airflow_rcf.expressions.dates import DateFormat
+from airflow_rcf.expressions.dates import Cut, DateFormat
 from airflow_rcf.expressions.errors import complain, errors_where, first_of, null_unless
 from airflow_rcf.expressions.values import Value
 from airflow_rcf.flows.context import SinkContext, StepContext
@@ -30,12 +31,11 @@ from airflow_rcf.processors.booking.instruments import SEVERAL, InstrumentIndex
 from airflow_rcf.processors.booking.portfolios import Directory, report_unknown_codes
 from airflow_rcf.processors.booking.properties import PropertyMapping
 from airflow_rcf.records.batch import Records
-from airflow_rcf.records.ledger import Kind
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldOrConstant, fields_of
 
-_KINDS: dict[str, Kind] = {"accepted": "loaded", "refused": "failed", "pending": "pending", "warned": "warning"}
+_DAYS_AHEAD = 7
 
 
 class BookSink(Sink):
@@ -59,7 +59,7 @@ class BookSink(Sink):
                 validation.error(one.place("key"), f"The property {one.key} is mapped twice.")
 
     def dry_write(self, staged: Staged, ctx: SinkContext) -> None:
-        """The book of a dry run writes nothing."""
+        """A plan knows where a dry run stops."""
         self.write(staged, ctx)
 
     @property
@@ -67,10 +67,15 @@ class BookSink(Sink):
         return [one.property for one in self.property_mappings]
 
     def instants(
-        self, given: FieldOrConstant | None, records: Records, ctx: StepContext, formats: Sequence[str] = ()
+        self,
+        given: FieldOrConstant | None,
+        records: Records,
+        ctx: StepContext,
+        formats: Sequence[str] = (),
+        cut: Cut | None = None,
     ) -> Value:
         """A date field as instants. With no field, the run date."""
-        cut = cut_of(self.cut_label, ctx)
+        cut = cut or cut_of(self.cut_label, ctx)
         if given is None:
             return run_instant(cut, records, ctx)
         return read_instants(given, [*formats, *self.date_formats], cut, records, ctx)
@@ -97,25 +102,24 @@ class BookSink(Sink):
                 dates = {FROM: fail_if_null(self.instants(one.effective_from, records, ctx, one.date_formats))}
                 if one.effective_until:
                     dates[UNTIL] = self.instants(one.effective_until, records, ctx, one.date_formats)
-                for end, date in dates.items():
-                    values[one.key + end] = replace(date, errors=errors_where(date.errors, value.data.is_not_null()))
+                for end, when in dates.items():
+                    values[one.key + end] = replace(when, errors=errors_where(when.errors, value.data.is_not_null()))
         return values
-
-    @staticmethod
-    def record_answers(answers: Iterable[Answer], ctx: SinkContext) -> int:
-        """Enter the book's answers in the ledger. Gives how many rows it accepted."""
-        accepted = 0
-        for answer in answers:
-            is_accepted = answer.verdict == "accepted"
-            ctx.ledger.add(_KINDS[answer.verdict], answer.rows, None if is_accepted else pl.col(MESSAGE))
-            if is_accepted:
-                accepted += answer.rows.height
-        return accepted
 
 
 def fail_if_null(value: Value) -> Value:
     """For a value that has already been read as text, a number or an instant."""
     return value.failing(complain(value.data.is_null(), f"{value.name} is empty.")) if value.data.has_nulls() else value
+
+
+def fail_if_far(instants: Value, ctx: StepContext) -> Value:
+    """For the date on which something takes effect, which is required. A far one is a slip of the keyboard."""
+    day, last = instants.data.dt.date(), ctx.began.date() + timedelta(_DAYS_AHEAD)
+    is_far = ((day < date(1900, 1, 1)) | (day > last)).fill_null(False)
+    if is_far.any():
+        why = ", which is before 1900 or more than a week after today."
+        instants = instants.failing(complain(is_far, f"{instants.name} is ", day.cast(pl.String), why))
+    return fail_if_null(instants)
 
 
 class PortfolioSink(BookSink):
@@ -179,7 +183,7 @@ class PositionSink(PortfolioSink):
             unknown = complain(value.data == UNKNOWN_INSTRUMENT, "The record has no instrument.")
             return replace(value, errors=first_of(fail_if_null(value).errors, unknown))
         value = value.required()
-        index = ctx.once(InstrumentIndex, lambda: InstrumentIndex(ctx.book, self.instrument_scope, type))
+        index = ctx.once(InstrumentIndex, lambda: InstrumentIndex(ctx, self.instrument_scope, type))
         found, subject = index.find(value.trimmed), f'{type} "'
         is_new = found["luid"].is_null() & found[SEVERAL].is_null() & ~value.is_empty
         errors = first_of(
