@@ -31,6 +31,11 @@ class CountedPlan(Plan):
         super().__init__(ctx, past, staged)
         self.tables, self._send_rows = {NEW: staged.rows}, send
 
+    @classmethod
+    def of_nothing(cls, ctx: SinkContext, past: Past) -> "CountedPlan":
+        """A plan that only adds its entry to the journal."""
+        return cls(ctx, past, Staged(ctx), lambda rows: ())
+
     def _take(self, kind: Kind, keys: pl.DataFrame) -> dict[str, pl.DataFrame]:
         rows = self.tables[NEW].take(keys, self.unit)
         self.record(kind, rows)
@@ -40,7 +45,7 @@ class CountedPlan(Plan):
         """It has no dates."""
 
     def _counts(self) -> dict[str, int]:
-        return {"written": len(self.tables[NEW])}
+        return {"written": len(self.tables[NEW])} if len(self.tables[NEW]) else {}
 
     def _send(self) -> Iterator[Answer]:
         if len(self.tables[NEW]):
@@ -50,7 +55,7 @@ class CountedPlan(Plan):
         yield Answer("accepted", self.tables[NEW].pick())
 
     def _summary(self, counts: dict[str, int]) -> str | None:
-        return f"{self.entry.entity.capitalize()} written: {counts['written']:,}."
+        return f"{self.entry.entity.capitalize()} written: {counts['written']:,}." if counts else None
 
     @classmethod
     def settle(cls, book: BookReader, journal: Journal, entry: Entry) -> None:

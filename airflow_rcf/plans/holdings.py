@@ -84,7 +84,7 @@ class HoldingPlan(Plan):
         by_position = sent.filter(~pl.col(REPLACES))
         changes = stacked(
             self._against_positions(only(lots, by_position, INSTANT), replaced, at_instant),
-            without(at_instant, by_position, INSTANT),
+            without(at_instant, by_position, INSTANT).with_columns(pl.lit(True).alias(REPLACES)),
         )
         self._sort(changes)
         lots = lots.join(
@@ -137,6 +137,7 @@ class HoldingPlan(Plan):
     def _describe(self) -> None:
         instants = self.tables[LOTS].pick(None, *INSTANT).unique()
         portfolios = instants.select(PORTFOLIO_NAME.unique().sort()).to_series()
+        self.entry.has_sets = bool(self.tables[LOTS].pick(None, IS_SENT)[IS_SENT].any())
         self.entry.days = days_of(instants["effective_at"])
         self.entry.portfolios = portfolios.to_list() if len(portfolios) <= _MOST_LISTED else None
 

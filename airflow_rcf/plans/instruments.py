@@ -10,8 +10,8 @@ from airflow_rcf.books.limits import LUID
 from airflow_rcf.books.model import FROM, IDENTIFIER, MESSAGE, Answer
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.books.rows import TEXT, look_up, named
-from airflow_rcf.plans.columns import BEFORE, DIFFERS, NEW, REPLACES, REVISED, own_values, stacked
-from airflow_rcf.plans.keyed import EXISTS, KeyedPlan
+from airflow_rcf.plans.columns import BEFORE, DIFFERS, EXISTS, NEW, REPLACES, REVISED, own_values, stacked
+from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.plan import finish
 from airflow_rcf.records.columns import ROW
 from airflow_rcf.runs.entry import Entry
@@ -58,6 +58,11 @@ class InstrumentPlan(KeyedPlan):
         if name in both and BEFORE + name in both:
             return pl.col(EXISTS).fill_null(False) & pl.col(BEFORE + name).is_null() & pl.col(name).is_not_null()
         return pl.col(EXISTS).fill_null(False) & False
+
+    @classmethod
+    def reversed(cls, changes: pl.DataFrame) -> pl.DataFrame:
+        """What a time-variant property was at each date is not known, so it is left out."""
+        return super().reversed(changes).drop(dated_properties(changes), strict=False)
 
     def _sort(self, rows: pl.DataFrame, found: pl.DataFrame | None = None) -> pl.DataFrame:
         if found is not None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from airflow_rcf.books.model import FROM, MESSAGE, UNTIL, Answer, Property
 from airflow_rcf.books.reader import BookReader
-from airflow_rcf.books.rows import column_as_text, with_absent
+from airflow_rcf.books.rows import TEXT, column_as_text, with_absent
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.spool import Spool
 from airflow_rcf.flows.staging import Staged
@@ -16,12 +16,14 @@ from airflow_rcf.plans.columns import (
     BEFORE,
     CHANGES,
     DIFFERS,
+    EXISTS,
     IS_CANCEL,
     NEW,
     REPLACES,
     REVISED,
     STATED,
     UNCHANGED,
+    as_it_was,
     own_values,
     stacked,
 )
@@ -30,9 +32,8 @@ from airflow_rcf.plans.plan import Plan, finish
 from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, ROW
 from airflow_rcf.records.ledger import ENTRIES, Kind
 from airflow_rcf.runs.entry import Entry
-from airflow_rcf.runs.journal import Journal
+from airflow_rcf.runs.journal import TABLE, Journal
 
-EXISTS = "rcf:exists"
 _ORIGIN = [name for name in ENTRIES if name in HIDDEN_COLUMNS]
 _ROWS_A_BATCH = 500_000
 
@@ -98,7 +99,9 @@ class KeyedPlan(Plan):
         if name in cls.defaults:
             is_erased &= old.ne_missing(cls.defaults[name])
         if cls.is_kept(name):
-            is_erased &= pl.col(REPLACES) if REPLACES in both else pl.lit(False)
+            # A tenant adds properties of its own, in the scope `default`.
+            is_ours = name in both or "/default/" not in name
+            is_erased &= pl.col(REPLACES) if REPLACES in both and is_ours else pl.lit(False)
         # With a column of the frame in it, the result has the frame's height even if neither side has this one.
         return pl.when(new.is_null()).then(is_erased).otherwise(new.ne_missing(old)) & pl.col(EXISTS).fill_null(False)
 
@@ -181,6 +184,27 @@ class KeyedPlan(Plan):
         both = cls.compared(rows, cls.read(book, rows.lazy(), entry))
         is_there = pl.when(IS_CANCEL).then(~pl.col(EXISTS)).otherwise(pl.col(EXISTS) & (pl.col(DIFFERS) == ""))
         return both.select(is_there).to_series()
+
+    @classmethod
+    def reversed(cls, changes: pl.DataFrame) -> pl.DataFrame:
+        """Rows that would put the book back as it was before these changes from the journal."""
+        is_new = pl.col(TABLE).str.ends_with(NEW)
+        noted = [name for name in cls.noted if name in own_values(changes)]
+        removals = changes.filter(is_new).select(*cls.unit, *noted, pl.lit(True).alias(IS_CANCEL))
+        restored = as_it_was(changes.filter(~is_new), cls.unit).with_columns(pl.lit(False).alias(IS_CANCEL))
+        rows = changes.select(cls.unit).join(
+            stacked(removals, restored), on=cls.unit, nulls_equal=True, maintain_order="left"
+        )
+        return rows.with_columns(pl.lit(True).alias(REPLACES))
+
+    @classmethod
+    def as_left(cls, changes: pl.DataFrame) -> pl.DataFrame:
+        """All that the book had under each key once these changes from the journal were written."""
+        kept = [name for name in as_it_was(changes, []).columns if cls.is_kept(name)]
+        rows = with_absent(changes, dict.fromkeys(kept, TEXT) | {REPLACES: pl.Boolean()})
+        keeps = ~pl.col(REPLACES).fill_null(False)
+        values = (column_as_text(rows, name).fill_null(pl.when(keeps).then(BEFORE + name)).alias(name) for name in kept)
+        return rows.with_columns(*values, pl.lit(True).alias(REPLACES))
 
     @classmethod
     def settle(cls, book: BookReader, journal: Journal, entry: Entry) -> None:

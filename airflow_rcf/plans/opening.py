@@ -11,6 +11,7 @@ from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.plans.counted import CountedPlan
 from airflow_rcf.plans.holdings import HoldingPlan
 from airflow_rcf.plans.instruments import InstrumentPlan
+from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.past import Past
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.quotes import QuotePlan
@@ -20,12 +21,12 @@ from airflow_rcf.records.ids import FILE_NUMBERS
 from airflow_rcf.runs.entry import Entry, LoadedFile
 
 log = logging.getLogger(__name__)
-PLANS: dict[str, type[Plan]] = {
+KEYED_PLANS: dict[str, type[KeyedPlan]] = {
     "instruments": InstrumentPlan,
     "transactions": TransactionPlan,
-    "holdings": HoldingPlan,
     "quotes": QuotePlan,
 }
+PLANS: dict[str, type[Plan]] = {**KEYED_PLANS, "holdings": HoldingPlan}
 
 
 @contextmanager

@@ -8,12 +8,18 @@ import polars as pl
 
 from airflow_rcf.books.model import QUOTE_KEY, Answer
 from airflow_rcf.books.reader import BookReader
+from airflow_rcf.books.rows import TEXT
 from airflow_rcf.expressions.numbers import NUMBER
 from airflow_rcf.plans.columns import IS_CANCEL, stacked
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.runs.entry import Entry
 
-_VALUES = {"quoted_at": pl.Datetime("us", "UTC"), "value": NUMBER, "currency": pl.String, "scale_factor": NUMBER}
+_VALUES: dict[str, pl.DataType] = {
+    "quoted_at": pl.Datetime("us", "UTC"),
+    "value": NUMBER,
+    "currency": TEXT,
+    "scale_factor": NUMBER,
+}
 
 
 class QuotePlan(KeyedPlan):

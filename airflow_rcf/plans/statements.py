@@ -69,7 +69,7 @@ def own_zeroes(past: Past, lots: pl.DataFrame) -> pl.DataFrame:
     now = now.with_columns(pl.lit(2**32 - 1, pl.UInt32).alias(ENTRY))
     stated = stacked(recent_lots(past, instants, is_own, *keys), now)
     # A backfill brings holdings that the next day's statement, which is already written, knew nothing of.
-    later = _next_statements(past, instants)
+    later = next_statements(past, instants)
     if later is not None:
         stated, instants = stacked(stated, later), stacked(instants, later.select(INSTANT).unique())
     last = last_statements(stated, instants).filter(is_own, pl.col("units") != 0)
@@ -82,7 +82,7 @@ def own_zeroes(past: Past, lots: pl.DataFrame) -> pl.DataFrame:
     return gone.select(*HOLDING, *keys, units=zero, mode=pl.lit("Adjust")).unique(HOLDING).sort(HOLDING)
 
 
-def _next_statements(past: Past, instants: pl.DataFrame) -> pl.DataFrame | None:
+def next_statements(past: Past, instants: pl.DataFrame) -> pl.DataFrame | None:
     """This dataflow's lots at the first instant after each of these at which it has any."""
     first_day = instants["effective_at"].dt.date().min()
     entries = [one for one in past.own(past.entries) if one.days and one.days[-1] >= first_day]  # type: ignore[operator]

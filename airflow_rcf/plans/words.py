@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from airflow_rcf.books.model import IDENTIFIER, QUOTE_KEY
 from airflow_rcf.books.rows import column_as_text
-from airflow_rcf.plans.columns import BEFORE, DIFFERS, HELD, IS_CANCEL, NEW, REVISED, own_values
+from airflow_rcf.plans.columns import BEFORE, DIFFERS, HELD, IS_CANCEL, NEW, REPLACES, REVISED, own_values
 from airflow_rcf.plans.names import InstrumentNames
 from airflow_rcf.runs.entry import Entry
 from airflow_rcf.runs.journal import TABLE, Journal
@@ -31,10 +31,13 @@ class Change(Struct, kw_only=True, rename="camel"):
     after: dict[str, str | None]
     """Every value of what is new or removed, and otherwise those that differ."""
 
+    is_taken_back: bool = False
+    """A holding's adjustment is removed, which does not make it zero."""
+
     def sentence(self, names: Mapping[str, str]) -> str:
         kind = self.kind
         if kind == "removed":
-            kind = _REMOVALS.get(self.entity, kind)
+            kind = "taken back" if self.is_taken_back else _REMOVALS.get(self.entity, kind)
         return f"{kind} {_NOUNS[self.entity]} {self._subject(names)}: {self._details(names)}".removesuffix(": ")
 
     def _subject(self, names: Mapping[str, str]) -> str:
@@ -68,7 +71,7 @@ def changes_in(entity: str, rows: pl.DataFrame) -> Iterator[Change]:
     is_value = {name: name.startswith(BEFORE) or name in own_values(rows) for name in rows.columns}
     texts = rows.select(
         *(column_as_text(rows, name).alias(name) for name in rows.columns if is_value[name]),
-        pl.selectors.by_name(TABLE, IS_CANCEL, DIFFERS, require_all=False),
+        pl.selectors.by_name(TABLE, IS_CANCEL, DIFFERS, REPLACES, require_all=False),
     )
     keys = [name for name in texts.columns if name in _KEYS]
     values = [name for name in own_values(texts) if name not in _KEYS]
@@ -85,7 +88,16 @@ def changes_in(entity: str, rows: pl.DataFrame) -> Iterator[Change]:
             before = {name: row.get(BEFORE + name) for name in differing}
             after = {name: row.get(name) for name in differing}
         key = {name: row[name] for name in keys if row[name] is not None}
-        yield Change(entity=entity, kind=kind, key=key, luid=row.get("luid"), before=before, after=after)
+        is_taken_back = entity == "holdings" and bool(row.get(REPLACES)) and row["units"] is None
+        yield Change(
+            entity=entity,
+            kind=kind,
+            key=key,
+            luid=row.get("luid"),
+            before=before,
+            after=after,
+            is_taken_back=is_taken_back,
+        )
 
 
 def instruments_in(changes: Sequence[Change]) -> Iterator[str | None]:

@@ -66,10 +66,9 @@ def silent_source(plan: HoldingPlan, policy: HoldingPolicy) -> pl.DataFrame | No
         pooled = pooled.filter(~pl.col("source").is_in(_empty_sources(plan)))
     rows = only(stacked(last.filter(is_other_dataflow), pooled), zeroed, HOLDING[:-1])
     name = pl.lit(plan.names.column(rows["luid"]))
-    why = pl.when(is_other_dataflow).then(
-        pl.format('the dataflow {} last Set. To zero only what this one wrote, set zeroes to "Own"', "dataflow")
-    )
-    why = why.otherwise(pl.format("came from {}, and no such file mentions the portfolio now", "file"))
+    other = pl.format('the dataflow {} last Set. To zero only what this one wrote, set zeroes to "Own"', "dataflow")
+    silent = pl.format("came from {}, and no such file mentions the portfolio now", "file")
+    why = pl.when(is_other_dataflow).then(other).otherwise(silent)
     return because(rows, "it would zero {}, which {}", name, why)
 
 

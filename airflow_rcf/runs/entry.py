@@ -75,6 +75,8 @@ class Entry(Struct, kw_only=True, omit_defaults=True, tag="intent"):
     portfolios: list[str] | None = None
     """Those whose holdings it states. None if they are too many to list."""
     has_legs: bool = False
+    has_sets: bool = False
+    """Whether it sends holdings for some instant."""
 
     is_done: bool = False
     """Set on reading, from its `Done`."""

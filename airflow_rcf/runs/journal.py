@@ -137,9 +137,9 @@ class Journal:
 
 
 def standing(entries: Sequence[Entry]) -> list[Entry]:
-    """The entries that have not been undone. Undoing an undo makes what it undid stand again."""
+    """The entries that have not been wholly undone. Undoing an undo makes what it undid stand again."""
     undone: set[int] = set()
     for entry in reversed(entries):
-        if entry.number not in undone:
+        if entry.number not in undone and entry.is_done and UNWRITTEN not in entry.tables:
             undone.update(entry.undoes)
     return [entry for entry in entries if entry.number not in undone]

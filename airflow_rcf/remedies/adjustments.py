@@ -1,0 +1,78 @@
+"""Undoing holdings. What is put back is each instant's adjustment, and not the positions that came of it."""
+
+import polars as pl
+
+from airflow_rcf.flows.context import SinkContext
+from airflow_rcf.flows.staging import Staged
+from airflow_rcf.plans.columns import CHANGES, PORTFOLIO_KEY, REPLACES, stacked
+from airflow_rcf.plans.counted import CountedPlan
+from airflow_rcf.plans.holdings import IS_SENT, IS_STATEMENT, LOTS, REPLACED, HoldingPlan
+from airflow_rcf.plans.lots import HOLDING, INSTANT, as_lots, differing, only, sub_holding_keys, without
+from airflow_rcf.plans.past import Past, from_other_files
+from airflow_rcf.plans.plan import Plan
+from airflow_rcf.plans.statements import next_statements, read_lots
+from airflow_rcf.runs.entry import Entry
+from airflow_rcf.runs.journal import ENTRY, TABLE
+
+_HOLDING = HOLDING[:-1]
+
+
+def reverse_holdings(
+    entry: Entry, later: list[Entry], past: Past, ctx: SinkContext
+) -> tuple[Plan, pl.DataFrame | None]:
+    """The plan, and the changes that it leaves."""
+    written = ctx.journal.read([entry], [LOTS], where=pl.col(IS_SENT))
+    if written is None:
+        return CountedPlan.of_nothing(ctx, past), None
+    instants = written.select(*INSTANT, "mode", is_whole=(pl.col("mode") == "Set") | pl.col(REPLACES)).unique(INSTANT)
+    now = as_lots(ctx.book.adjustments(instants.select(INSTANT)))
+    before = stacked(now.clear(), ctx.journal.read([entry], [REPLACED])).drop(ENTRY, TABLE, strict=False)
+    since = stacked(now.clear(), from_other_files(past, entry, read_lots(past, later, written)))
+    untouched = without(without(before, instants.filter("is_whole"), INSTANT), written, _HOLDING)
+    foreign = stacked(
+        differing(written, only(now, written, _HOLDING)), differing(untouched, without(now, written, _HOLDING))
+    )
+    # Only a Set takes a lot away, and one that changes a Set's lot may be another Set, unless the journal says not.
+    unexplained = without(only(foreign, written, _HOLDING), since, _HOLDING)
+    modes = now.select(*INSTANT, mode_now="mode").unique(INSTANT)
+    lost = stacked(
+        only(unexplained, instants.filter("is_whole"), INSTANT),
+        since.filter(mode="Set"),
+        instants.filter("is_whole")
+        .join(modes, on=INSTANT, how="left")
+        .filter(pl.col("mode").ne_missing(pl.col("mode_now"))),
+    )
+    spared = stacked(foreign, since).select(_HOLDING).drop_nulls("luid")
+    restored = _adjustments(without(instants, lost, INSTANT), before, now, spared)
+    plan = HoldingPlan(ctx, past, Staged(ctx))
+    plan.add(stacked(restored, _carried_zeroes(only(written, restored, INSTANT), past)))
+    changes = ctx.journal.read([entry], CHANGES)
+    if changes is None:
+        return plan, None
+    left = stacked(only(changes, lost, INSTANT), only(without(changes, lost, INSTANT), spared, _HOLDING))
+    return plan, only(left, differing(before, now), INSTANT)
+
+
+def _adjustments(instants: pl.DataFrame, before: pl.DataFrame, now: pl.DataFrame, spared: pl.DataFrame) -> pl.DataFrame:
+    """What each instant had, with what others have written there since. One that is left with nothing has no mode."""
+    lots = stacked(without(before, spared, _HOLDING), only(now, spared, _HOLDING)).drop_nulls("luid").drop("mode")
+    sets = before.filter(mode="Set").select(*INSTANT, "mode").unique()
+    lots = (
+        instants.select(INSTANT)
+        .join(sets, on=INSTANT, how="left")
+        .join(lots, on=INSTANT, how="left", maintain_order="right_left")
+    )
+    mode = pl.col("mode").fill_null(pl.when(pl.col("luid").is_not_null()).then(pl.lit("Adjust")))
+    return lots.with_columns(mode, pl.lit(True).alias(REPLACES))
+
+
+def _carried_zeroes(written: pl.DataFrame, past: Past) -> pl.DataFrame | None:
+    """A feed that zeroes only its own holdings does so once, so its next statement relied on these zeroes."""
+    zeroes = written.filter(pl.col(IS_STATEMENT), pl.col("units") == 0, mode="Adjust")
+    following = next_statements(past, zeroes.select(INSTANT).unique()) if zeroes.height else None
+    if following is None:
+        return None
+    days = following.select(*PORTFOLIO_KEY, next="effective_at").unique()
+    zeroes = zeroes.join(days, on=PORTFOLIO_KEY).filter(pl.col("next") > pl.col("effective_at"))
+    zeroes = zeroes.filter(pl.col("next") == pl.col("next").min().over(INSTANT)).with_columns(effective_at="next")
+    return without(zeroes, following, _HOLDING).select(*HOLDING, *sub_holding_keys(zeroes), "units", "mode").unique()
