@@ -4,20 +4,21 @@ import atexit
 import gc
 import os
 import pkgutil
+import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
 
-from airflow_rcf.cli.terminal import BAD_CALL, print_error
-from airflow_rcf.settings.errors import RcfError
+from airflow_rcf.cli.terminal import BAD_CALL, INTERRUPTED, print_error
+from airflow_rcf.settings.errors import RcfError, is_interrupt
 
 
 def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="rcf",
         description="Load custodian and broker files into LUSID.",
-        epilog="Exit status: 0 completed, 1 errored, 2 a bad definition or call.",
+        epilog="Exit status: 0 completed, 1 errored, 2 a bad definition or call, 130 interrupted.",
     )
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in pkgutil.iter_modules([f"{__path__[0]}/commands"]):
@@ -26,8 +27,9 @@ def make_parser() -> ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if arguments is None:  # The process is ours, and large libraries are slow to sweep at exit.
-        atexit.register(gc.freeze)
+    if arguments is None:  # The process is ours.
+        atexit.register(gc.freeze)  # Large libraries are slow to sweep at exit.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = make_parser().parse_args(arguments)
     try:
         status: int = options.command(options)
@@ -37,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (RcfError, OSError) as error:
         print_error(str(error))
         return BAD_CALL
-    except KeyboardInterrupt:
-        return 130
+    except BaseException as error:
+        if not is_interrupt(error):
+            raise
+        print_error("Interrupted. If a run had begun, rcf report says what it wrote.")
+        return INTERRUPTED
     return status

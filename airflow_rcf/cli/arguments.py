@@ -28,6 +28,12 @@ def add_run_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--local", type=Path, metavar="DIR", help="the local book that it ran on")
 
 
+def add_remedy_arguments(parser: ArgumentParser) -> None:
+    add_run_arguments(parser)
+    parser.add_argument("--reason", required=True, metavar="TEXT", help="why, for the journal and the report")
+    parser.add_argument("--json", action="store_true", help="print only the report, as JSON")
+
+
 def definitions_in(paths: Iterable[Path]) -> list[Path]:
     from airflow_rcf.runtime.load import find_definitions
 
@@ -41,8 +47,8 @@ def chosen_store(options: Namespace) -> "Store":
     return LocalStore(options.local) if options.local else configured_store()
 
 
-def chosen_run(options: Namespace) -> "RunFolder":
+def chosen_run(options: Namespace, with_records: bool = False) -> "RunFolder":
     from airflow_rcf.runtime.find import find_run
 
     with logs_aside():
-        return find_run(chosen_store(options), options.run)
+        return find_run(chosen_store(options), options.run, with_records)

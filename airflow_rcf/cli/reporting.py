@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 import polars as pl
@@ -10,9 +11,10 @@ from airflow_rcf.cli.terminal import say, show_table
 from airflow_rcf.reporting.portfolios import portfolios_of
 from airflow_rcf.reporting.reasons import HEADINGS, by_reason, searched_problems
 from airflow_rcf.reporting.report import Report
+from airflow_rcf.reporting.wording import approval_command, change_lines, changes_heading, origin
 from airflow_rcf.store.base import Store
 
-_EXAMPLES, _LINES_A_LIST = 5, 50
+_EXAMPLES, _CHANGES_AFTER_A_RUN, _LINES_A_LIST = 5, 10, 50
 
 
 def print_json(report: Report, store: Store) -> None:
@@ -22,15 +24,15 @@ def print_json(report: Report, store: Store) -> None:
     )
 
 
-def print_report(report: Report, store: Store) -> None:
+def print_report(report: Report, store: Store, local: Path | None = None) -> None:
     """What someone who has just watched the run needs."""
-    _print_outcome(report)
+    _print_outcome(report, local, None if report.is_dry else _CHANGES_AFTER_A_RUN)
     print_reasons(report.problems(store).collect())
 
 
-def print_full_report(report: Report, store: Store, search: str) -> None:
+def print_full_report(report: Report, store: Store, search: str, local: Path | None = None) -> None:
     """All that the Dataflow tab shows."""
-    _print_outcome(report)
+    _print_outcome(report, local, None)
     say(f"Kept in {report.folder}.\n")
     is_plain = len({step.name for step in report.steps}) == len(report.steps)
     names = {step.key: step.name if is_plain else step.key for step in report.steps}
@@ -69,16 +71,21 @@ def print_reasons(problems: pl.DataFrame, examples: int = _EXAMPLES) -> None:
             say(f"  and {unshown:,} more: {reason.text}")
 
 
-def _print_outcome(report: Report) -> None:
+def _print_outcome(report: Report, local: Path | None, most_changes: int | None) -> None:
     say(f"{report.dataflow}, run date {report.run_date}, file date {report.file_date}: {report.status}")
+    if sentence := origin(report):
+        say(sentence)
     say(report.message)
     for step in report.steps:
         for written in step.written:
-            say(f"  {step.name}: {written}")
-    if report.is_dry:
-        say("What would change:")
-        for line in report.changes or ["Nothing."]:
-            say(f"  {line}")
+            if written not in report.message:
+                say(f"  {step.name}: {written}")
+    changes = change_lines(report, most_changes)
+    if changes or report.is_dry:
+        say("\n  ".join([f"{changes_heading(report)}:", *(changes or ["Nothing."])]))
+    _print_list("Needs attention", report.attention)
+    if command := approval_command(report, local):
+        say(f"To apply the held changes: {command}")
 
 
 def _print_list(heading: str, lines: Sequence[str]) -> None:

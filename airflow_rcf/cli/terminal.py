@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, redirect_stdout
 
 from airflow_rcf.settings.secrets import redact
 
-SOUND, ERRORED, BAD_CALL = 0, 1, 2
+SOUND, ERRORED, BAD_CALL, INTERRUPTED = 0, 1, 2, 130
 """Exit statuses."""
 AddCommand = Callable[..., ArgumentParser]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -80,7 +80,7 @@ def _empty_dag(dataflow: Dataflow, given: dict[str, Any]) -> DAG:
 def _add_step(step: Step, dataflow: Dataflow, shared: dict[str, Any]) -> BaseOperator:
     """Adds the step's task, after a sensor if it waits. Gives the first of them."""
     name = step.key.partition(".")[2]
-    task = ProcessorOperator(task_id=name, **shared)
+    task = ProcessorOperator(task_id=name, is_first=step is dataflow.steps[0], **shared)
     task.custom_operator_name, task.doc_md = step.processor.title(), task_page(step)
     if step.is_sink:
         # A name with a scheme would have Airflow import every provider's assets, in each task.

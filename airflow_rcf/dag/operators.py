@@ -7,25 +7,27 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
+from msgspec.structs import replace
 
-from airflow_rcf.dag.form import RunRequest, asks_for_dry_run
+from airflow_rcf.dag.form import RunRequest, asks_for_dry_run, with_target
 from airflow_rcf.dag.mail import run_link
 from airflow_rcf.definition.dataflow import Dataflow
-from airflow_rcf.flows.executor.steps import execute_step, stop_step
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.flows.run import Run
+from airflow_rcf.flows.step import Step
 from airflow_rcf.notifications.dispatch import notify
 from airflow_rcf.reporting.problems import as_sentences
 from airflow_rcf.reporting.report import Report, read_report, write_report
 from airflow_rcf.runs.folder import RunFolder
-from airflow_rcf.runs.start import Options
+from airflow_rcf.runs.receipt import Receipt
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.retention import apply_retention
-from airflow_rcf.runtime.start import resume_run, start_run
+from airflow_rcf.runtime.start import record_refusal, resume_run, start_run
 from airflow_rcf.settings.errors import Stop, Transient
 from airflow_rcf.store.configured import configured_store
 
 _PROBLEMS_LOGGED = 50
-_UNHEARD = "The dataflow completed with records that did not load, and the mail about them could not be sent. "
+_UNHEARD = "The dataflow completed and needs attention, and the mail about that could not be sent. "
 _GRAPH_CHANGED = (
     "The definition's processors or flows were changed during this run. Clear the whole run to start again."
 )
@@ -57,6 +59,8 @@ class DataflowOperator(BaseOperator):
         run = self.resume(context)
         if run.start.graph != self.graph:
             raise Stop(_GRAPH_CHANGED)
+        if run.start.refusal:  # someone has marked `start` as a success
+            raise Stop(run.start.refusal)
         return run
 
 
@@ -70,8 +74,9 @@ class StartOperator(DataflowOperator):
             dataflow, asked = load_dataflow(Path(self.definition)), RunRequest()
             try:
                 asked = RunRequest.of_run(context)
-                dates, options = asked.dates(dataflow, context), asked.options(context)
-                run = start_run(dataflow, configured_store(), context["run_id"], dates, options)
+                store, dates = configured_store(), asked.dates(dataflow, context)
+                options = with_target(asked.options(context), store, context)
+                run = start_run(dataflow, store, context["run_id"], dates, options)
             except Stop as error:
                 _record_refusal(dataflow, asked, context, str(error))
                 raise
@@ -82,11 +87,11 @@ class StartOperator(DataflowOperator):
 
 
 def _record_refusal(dataflow: Dataflow, asked: RunRequest, context: Context, why: str) -> None:
-    """As a run that stopped at its first step, so that the report and the mail say why."""
-    is_backfill = asked.for_backfill or context["dag_run"].run_type == "backfill"
-    options = Options(is_dry=asks_for_dry_run(context["dag_run"].conf), is_backfill=is_backfill)
-    run = start_run(dataflow, configured_store(), context["run_id"], asked.dates(dataflow, context), options)
-    stop_step(run, run.steps[0], why)
+    """`asked` is empty if the configuration could not be read."""
+    dag_run = context["dag_run"]
+    is_backfill = asked.for_backfill or dag_run.run_type == "backfill"
+    options = replace(asked.options(context), is_dry=asks_for_dry_run(dag_run.conf), is_backfill=is_backfill)
+    record_refusal(dataflow, configured_store(), context["run_id"], asked.dates(dataflow, context), options, why)
 
 
 def _dates_of(run: Run) -> dict[str, str]:
@@ -94,29 +99,57 @@ def _dates_of(run: Run) -> dict[str, str]:
 
 
 class ProcessorOperator(DataflowOperator):
-    """Runs one processor. Its XCom is where the receipt is, and how many records left by each output."""
+    """Runs one processor. Its XCom is where the receipt is, and how many records left by each output.
+
+    In an approval, an undo or a history search, the task that `is_first` does that instead, and the others nothing.
+    """
+
+    def __init__(self, *, is_first: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.is_first = is_first
 
     def execute(self, context: Context) -> dict[str, Any]:
         with as_airflow_errors():
             run = self.resume_unchanged(context)
+            if not run.start.options.reads_sources:
+                self._take_part_in_remedy(run, context)
+                return {}
             step = run.step(self.task_id)
-            receipt = execute_step(run, step)
-        for message in (*receipt.notes, *receipt.errors):
-            self.log.warning("%s", message)
-        for message in receipt.written:
-            self.log.info("%s", message)
-        if run.start.options.is_dry:
-            self.outlets = []  # Airflow reads them once this returns
-        for asset in self.outlets:
-            context["outlet_events"][asset].extra = {
-                "run": run.folder.key,
-                **_dates_of(run),
-                "whole": not receipt.errors,
-            }
+            receipt = self._execute(run, step)
+        self._emit_assets(run, context, is_whole=not receipt.errors)
         return {
             "receipt": run.folder.receipt(step.key).key,
             "records": {port: flow.live for port, flow in receipt.flows.items()},
         }
+
+    def _execute(self, run: Run, step: Step) -> Receipt:
+        receipt = execute_step(run, step)
+        for message in (*receipt.notes, *receipt.errors, *receipt.attention):
+            self.log.warning("%s", message)
+        for message in receipt.written:
+            self.log.info("%s", message)
+        return receipt
+
+    def _take_part_in_remedy(self, run: Run, context: Context) -> None:
+        """After an approval, a sink whose changes were held emits its asset. Every sink waits for the first task."""
+        if self.is_first:
+            for change in self._execute(run, run.steps[0]).changes:
+                self.log.info("%s", change)
+        options = run.start.options
+        approved = RunFolder(run.store, options.approve) if options.approve else None
+        before = approved.read_receipt(self.task_id) if approved else None
+        if approved is None or before is None or not before.held:
+            self.outlets = []
+            return
+        report, receipt = read_report(approved), run.folder.read_receipt(run.steps[0].key)
+        is_sound = report and not report.counts["failed"] and receipt and not receipt.errors
+        self._emit_assets(run, context, is_whole=bool(is_sound and not options.portfolio))
+
+    def _emit_assets(self, run: Run, context: Context, is_whole: bool) -> None:
+        if run.start.options.is_dry:
+            self.outlets = []  # Airflow reads them once `execute` returns
+        for asset in self.outlets:
+            context["outlet_events"][asset].extra = {"run": run.folder.key, **_dates_of(run), "whole": is_whole}
 
 
 class ReportOperator(DataflowOperator):

@@ -14,6 +14,7 @@ from airflow_rcf.dag.operators import DataflowOperator, as_airflow_errors
 from airflow_rcf.definition.dataflow import Dataflow
 from airflow_rcf.flows.run import Run
 from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runs.start import FOLLOWED_KINDS
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.workflow_task import start_workflow
 from airflow_rcf.settings.errors import Stop
@@ -49,6 +50,8 @@ class PostProcessOperator(DataflowOperator):
             run = self.resume(context)
             if run.start.options.is_dry:
                 raise AirflowSkipException("A dry run starts nothing.")
+            if run.start.options.kind not in FOLLOWED_KINDS:
+                raise AirflowSkipException("An undo or a history search starts nothing.")
             dataflow = load_dataflow(Path(self.definition), run.start.documents)
             if dataflow.instance.post_process_tasks != load_dataflow(Path(self.definition)).instance.post_process_tasks:
                 raise Stop("The postProcessTasks were changed during this run. Clear the whole run to start again.")

@@ -38,6 +38,8 @@ class FileArrivalSensor(_Sensor):
     @as_airflow_errors()
     def poke(self, context: Context) -> bool:
         run, now = self.resume_unchanged(context), datetime.now(UTC)
+        if not run.start.options.reads_sources:
+            return True
         began, patience = context["ti"].get_first_reschedule_date(context) or now, timedelta(seconds=self.timeout)
         ticks = load_dataflow(Path(self.definition), run.start.documents).ticks
         is_long_past = all(run.start.dates.file_date < clock.day_of(began - patience) for clock in ticks.clocks)

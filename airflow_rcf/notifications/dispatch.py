@@ -15,7 +15,8 @@ from airflow_rcf.notifications.send import NoRecipient, addressed, send
 from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.processors.notification import MailSettings, Notification
 from airflow_rcf.reporting.report import Report, read_report, write_report
-from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runs.start import FOLLOWED_KINDS
+from airflow_rcf.runtime.start import stored_dataflow
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.model import Settings
 from airflow_rcf.settings.secrets import redact, reveal
@@ -28,7 +29,10 @@ _SAME_MAIL = {"to", "cc", "bcc", "subject_line", "body", "is_html", "attach_flow
 
 def send_notification_steps(run: Run, report: Report) -> None:
     """Send the mail of the run's Notification processors, and no other."""
-    for factory in _notifications(run.steps).values():
+    if report.kind not in FOLLOWED_KINDS:
+        return
+    steps = run.steps if run.start.options.reads_sources else _dataflow_of(run).steps
+    for factory in _notifications(steps).values():
         _send(factory, _dataflow_of(run), RunSummary.of(run, report, ""), _SentMail(run))
 
 
@@ -55,8 +59,7 @@ def notify_after_failure(run: Run, link: str, failure: str, clears: int = 0) -> 
             summary, has_failed=True, message=f"{failure} The dataflow itself completed. {summary.message}"
         )
         _send(_alert, dataflow, failed, sent)
-        for factory in _requested_mails(dataflow).values():
-            _send(factory, dataflow, summary, sent)
+        _send_requested(dataflow, summary, sent)
     else:
         _notify(dataflow, summary, sent)
 
@@ -104,9 +107,14 @@ def possible_mails(dataflow: Dataflow) -> dict[str, MailFactory]:
 
 def _notify(dataflow: Dataflow, summary: RunSummary, sent: _SentMail | set[str]) -> str | None:
     fault = _send(_alert, dataflow, summary, sent) if summary.needs_attention else None
-    for factory in _requested_mails(dataflow).values():
-        _send(factory, dataflow, summary, sent)
+    _send_requested(dataflow, summary, sent)
     return fault
+
+
+def _send_requested(dataflow: Dataflow, summary: RunSummary, sent: _SentMail | set[str]) -> None:
+    if summary.kind in FOLLOWED_KINDS:
+        for factory in _requested_mails(dataflow).values():
+            _send(factory, dataflow, summary, sent)
 
 
 def _alert(tokens: Tokens) -> MailSettings:
@@ -150,7 +158,7 @@ def _send(factory: MailFactory, dataflow: Dataflow, summary: RunSummary, sent: _
 
 
 def _dataflow_of(run: Run) -> Dataflow:
-    return load_dataflow(run.environment.home / run.start.definition, run.start.documents)
+    return stored_dataflow(run.start, run.environment.home)
 
 
 def _checksum(value: object) -> str:

@@ -12,6 +12,8 @@ from airflow_rcf.formats.csv import CsvWriter
 from airflow_rcf.reporting.problems import as_sentences
 from airflow_rcf.reporting.reasons import HEADINGS
 from airflow_rcf.reporting.report import Report, StepReport
+from airflow_rcf.reporting.wording import change_lines, changes_heading, how_to_approve, origin
+from airflow_rcf.runs.start import RunKind
 from airflow_rcf.settings.calendars import Dates
 
 _LINES_A_LIST, _LONGEST_LINE = 20, 900
@@ -35,17 +37,23 @@ class RunSummary:
     steps: list[StepReport] = field(default_factory=list)
     lists: dict[str, list[str]] = field(default_factory=dict)
     """Lines, by heading."""
+    kind: RunKind = "load"
+    origin: str | None = None
+    has_attention: bool = False
+    how_to_approve: str | None = None
 
     @classmethod
     def of(cls, run: Run, report: Report, link: str) -> "RunSummary":
         problems = report.problems(run.store)
-        lists = {"What was written": list(_writes(run, report))}
+        lists = {
+            "Needs attention": _shortened(report.attention[:_LINES_A_LIST], len(report.attention)),
+            "What was written": list(_writes(run, report)),
+            changes_heading(report): [line[:_LONGEST_LINE] for line in change_lines(report, _LINES_A_LIST)],
+        }
         for outcome, heading in HEADINGS.items():
             some = problems.filter(pl.col("outcome") == outcome)
             lines, count = as_sentences(some.head(_LINES_A_LIST).collect()), some.select(pl.len()).collect().item()
-            lists[heading] = [line[:_LONGEST_LINE] for line in lines]
-            if count > len(lines):
-                lists[heading].append(f"and {count - len(lines):,} more")
+            lists[heading] = _shortened(lines, count)
         return cls(
             dataflow=report.dataflow,
             dates=run.start.dates,
@@ -56,6 +64,10 @@ class RunSummary:
             flagged=report.flagged,
             steps=report.steps,
             lists=lists,
+            kind=report.kind,
+            origin=origin(report),
+            has_attention=bool(report.attention),
+            how_to_approve=how_to_approve(report),
         )
 
     @property
@@ -70,19 +82,23 @@ class RunSummary:
     @property
     def needs_attention(self) -> bool:
         """Whether the run is mailed although its definition asks for no mail."""
-        return self.has_failed or bool(self._unloaded)
+        return self.has_failed or self.has_attention or bool(self._unloaded)
 
     @property
     def headline(self) -> str:
         counted = "".join(f", {count:,} {name}" for name, count in self._unloaded.items())
-        return f"{self.dataflow} for {self.dates.run_date}: {self.status}{counted}"
+        if self.has_attention and not (counted or self.has_failed):
+            counted = ", needs attention"
+        kind = "" if self.kind == "load" else f" ({self.kind})"
+        return f"{self.dataflow} for {self.dates.run_date}{kind}: {self.status}{counted}"
 
     @property
     def details(self) -> str:
         lists = ("\n  ".join([f"{heading}:", *lines]) for heading, lines in self.lists.items() if lines)
         dates = f"Run date {self.dates.run_date}, file date {self.dates.file_date}."
         advice = _HOW_TO_MEND if self.link and (self.flagged or self.counts.get("failed")) else None
-        return "\n\n".join(filter(None, [self.message, *lists, dates, advice, self.link]))
+        parts = [self.message, self.origin, *lists, dates, self.how_to_approve, advice, self.link]
+        return "\n\n".join(filter(None, parts))
 
     @property
     def tokens(self) -> dict[str, str]:
@@ -102,6 +118,11 @@ class RunSummary:
         out = BytesIO()
         CsvWriter().write([Fields(pl.DataFrame(rows, schema, orient="row"))], list(schema), out)
         return out.getvalue()
+
+
+def _shortened(lines: list[str], total: int) -> list[str]:
+    more = [f"and {total - len(lines):,} more"] if total > len(lines) else []
+    return [*(line[:_LONGEST_LINE] for line in lines), *more]
 
 
 def _writes(run: Run, report: Report) -> Iterator[str]:

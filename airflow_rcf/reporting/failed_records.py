@@ -64,7 +64,7 @@ def _failed_rows(run: Run, receipts: Receipts, reasons: pl.DataFrame) -> Iterato
 def failed_csv(folder: RunFolder) -> bytes:
     """The file to mend and replay. Its byte-order mark tells a spreadsheet that it is UTF-8."""
     try:
-        failed = folder.failed.scan().collect()
+        failed = folder.failed.scan_checked().collect()
     except FileNotFoundError:
         raise Stop(f"{folder} has no report yet.") from None
     out = io.BytesIO()

@@ -62,7 +62,7 @@ def by_reason(problems: pl.DataFrame, examples: int) -> list[Reason]:
 
 def _source_rows(report: Report, store: Store) -> pl.LazyFrame:
     try:
-        failed = RunFolder(store, report.folder).failed.scan()
+        failed = RunFolder(store, report.folder).failed.scan_checked()
     except FileNotFoundError:  # the run's records have been cleaned up
         return pl.LazyFrame(schema={"id": pl.UInt64, "cells": pl.String})
     firsts = {step.key: RECORD_IDS.make(number, 0) for number, step in enumerate(report.steps, 1)}

@@ -1,5 +1,7 @@
 """What a run came to. It is worked out from the steps' receipts, in order, so timing changes nothing."""
 
+from collections import Counter
+from collections.abc import Iterator
 from datetime import date
 from typing import Literal
 
@@ -14,13 +16,15 @@ from airflow_rcf.records.ledger import MATCHED_PORTFOLIO, UNMATCHED_PORTFOLIO
 from airflow_rcf.records.parts import CleanedUp
 from airflow_rcf.reporting.failed_records import save_failed
 from airflow_rcf.reporting.problems import as_sentences, problems_of
+from airflow_rcf.reporting.unfinished import journal_writes
 from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runs.index import Result, RunIndex
 from airflow_rcf.runs.receipt import SourceFile
-from airflow_rcf.runs.start import FORMAT_VERSION
-from airflow_rcf.settings.errors import plural
+from airflow_rcf.runs.start import FORMAT_VERSION, Options, RunKind
+from airflow_rcf.settings.errors import plural, quoted
 from airflow_rcf.store.base import Store
 
-_ERRORS_SPELT_OUT = 10
+_ERRORS_SPELT_OUT, _CHANGES_LISTED = 10, 200
 
 
 class StepReport(msgspec.Struct, kw_only=True):
@@ -52,12 +56,28 @@ class Report(msgspec.Struct, kw_only=True, rename="camel"):
     attention: list[str] = []
     """What a person must act on. It is empty on an ordinary day."""
     is_dry: bool = False
+    plan: dict[str, dict[str, int]] = {}
+    """For each entity, how many were new, changed, removed and unchanged, or were just written."""
+    held: dict[str, int] = {}
+    """For each entity, how many changes the rules held for approval."""
     changes: list[str] = []
-    """What a dry run would have changed."""
+    """The first of the changes, in words. For a history search, what it found."""
+    kind: RunKind = "load"
+    about: str | None = None
+    """The folder of the run that it replayed, approved or undid."""
+    user: str | None = None
+    reason: str | None = None
+    forced: bool = False
     format: int = FORMAT_VERSION
 
+    @property
+    def is_refused(self) -> bool:
+        """Whether it is an approval or an undo that stopped before it wrote anything."""
+        stopped_early = all(step.state == "stopped" and not step.written for step in self.steps)
+        return self.kind in ("approval", "undo") and stopped_early
+
     def problems(self, store: Store) -> pl.LazyFrame:
-        return RunFolder(store, self.folder).problems.scan()
+        return RunFolder(store, self.folder).problems.scan_checked()
 
 
 def read_report(folder: RunFolder) -> Report | None:
@@ -77,17 +97,25 @@ def write_report(run: Run, stop: str | None = None) -> Report:
 def _write_report(run: Run, stop: str | None) -> Report:
     receipts = run.receipts(run.steps)
     outcomes = Outcomes(run, receipts)
-    counts, problems, is_dry = outcomes.counts(), problems_of(outcomes, receipts), run.start.options.is_dry
+    counts, problems, options = outcomes.counts(), problems_of(outcomes, receipts), run.start.options
     errors = _errors(run, receipts, outcomes, problems, stop)
     more = [f"There are {len(errors) - _ERRORS_SPELT_OUT:,} more errors."] if errors[_ERRORS_SPELT_OUT:] else []
+    flagged, held = outcomes.faults.height - outcomes.failures.height, _held(receipts)
     report = Report(
         status="Errored" if errors else "Completed",
-        message=" ".join([*errors[:_ERRORS_SPELT_OUT], *more, _summary(counts, is_dry)]),
-        attention=[sentence for receipt in receipts.values() for sentence in receipt.attention],
-        is_dry=is_dry,
-        changes=[change for receipt in receipts.values() for change in receipt.changes],
+        message=" ".join([*errors[:_ERRORS_SPELT_OUT], *more, *_summary(counts, receipts, options)]),
+        attention=list(dict.fromkeys(_attention(receipts, counts | {"flagged": flagged}, held, options))),
+        is_dry=options.is_dry,
+        plan=_plan(receipts),
+        held=held,
+        changes=_changes(receipts),
+        kind=options.kind,
+        about=run.start.about,
+        user=options.user,
+        reason=options.reason,
+        forced=options.force,
         counts=counts,
-        flagged=outcomes.faults.height - outcomes.failures.height,
+        flagged=flagged,
         dataflow=run.dataflow_id,
         folder=run.folder.key,
         run_date=run.start.dates.run_date,
@@ -99,15 +127,59 @@ def _write_report(run: Run, stop: str | None) -> Report:
     save_failed(run, receipts, outcomes)
     run.folder.problems.write_frame(problems)
     run.folder.report.write_json(report)
+    RunIndex(run.store).add_result(run.folder, run.start.began, _result(report))
     return report
+
+
+def _result(report: Report) -> Result:
+    return Result(
+        status=report.status,
+        message=report.message,
+        counts=report.counts,
+        plan=report.plan,
+        attention=report.attention,
+        is_refused=report.is_refused,
+    )
+
+
+def _plan(receipts: Receipts) -> dict[str, dict[str, int]]:
+    totals: dict[str, Counter[str]] = {}
+    for receipt in receipts.values():
+        for entity, counts in receipt.plan.items():
+            totals.setdefault(entity, Counter()).update(counts)
+    return {entity: dict(counts) for entity, counts in totals.items()}
+
+
+def _held(receipts: Receipts) -> dict[str, int]:
+    return dict(sum((Counter(receipt.held) for receipt in receipts.values()), Counter[str]()))
+
+
+def _changes(receipts: Receipts) -> list[str]:
+    """Where there are too many to list, each step has a share, so that new instruments cannot hide a cancel."""
+    by_step = [receipt.changes for receipt in receipts.values()]
+    share = _CHANGES_LISTED
+    while sum(min(len(changes), share) for changes in by_step) > _CHANGES_LISTED:
+        share -= 1
+    return [change for changes in by_step for change in changes[:share]]
+
+
+def _attention(receipts: Receipts, counts: dict[str, int], held: dict[str, int], options: Options) -> Iterator[str]:
+    unloaded = [f"{counts[outcome]:,} {outcome}" for outcome in ("failed", "flagged", "pending") if counts[outcome]]
+    if unloaded:
+        yield f"Some records did not load: {', '.join(unloaded)}."
+    if held and not options.is_dry:
+        yield f"Changes to {' and '.join(held)} are held. If they are right, apply them with rcf approve."
+    for receipt in receipts.values():
+        yield from receipt.attention
 
 
 def _errors(run: Run, receipts: Receipts, outcomes: Outcomes, problems: pl.DataFrame, stop: str | None) -> list[str]:
     stop = stop or next((receipt.stop for receipt in receipts.values() if receipt.stop), None)
     if stop is None and len(receipts) < len(run.steps):
-        stop = (
-            f"{run.steps[len(receipts)].name} did not finish: it was killed, or a step before it has run again since."
-        )
+        step = run.steps[len(receipts)]
+        stop = f"{step.name} did not finish: it was killed, or a step before it has run again since."
+        if step.is_sink:
+            stop = " ".join([stop, *journal_writes(run.folder, run.start)])
     errors = [*filter(None, [stop]), *(error for receipt in receipts.values() for error in receipt.errors)]
     over = outcomes.over_limit()
     if over and over not in (stop or ""):
@@ -124,10 +196,17 @@ def _errors(run: Run, receipts: Receipts, outcomes: Outcomes, problems: pl.DataF
     return errors
 
 
-def _summary(counts: dict[str, int], is_dry: bool) -> str:
-    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count and outcome != "read")
-    dry = " This was a dry run: nothing was written." if is_dry else ""
-    return f"Read {plural(counts['read'], 'record')}{': ' if outcomes else ''}{outcomes}.{dry}"
+def _summary(counts: dict[str, int], receipts: Receipts, options: Options) -> Iterator[str]:
+    if options.reads_sources:
+        outcomes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count and name != "read")
+        yield f"Read {plural(counts['read'], 'record')}{': ' if outcomes else ''}{outcomes}."
+    elif options.history:
+        yield f"Searched the journal for {quoted(options.history)}."
+    else:
+        written = [sentence for receipt in receipts.values() for sentence in receipt.written]
+        yield from written or (["Nothing was changed."] if receipts else [])
+    if options.is_dry:
+        yield "This was a dry run: nothing was written."
 
 
 def _step_report(step: Step, receipts: Receipts) -> StepReport:

@@ -53,7 +53,12 @@ class RunFolder:
         if name != run_id:
             # A checksum keeps apart ids that differ only in what a folder's name cannot hold.
             name += f"-{hashlib.sha256(run_id.encode()).hexdigest()[:6]}"
-        return cls(store, f"{_RUNS}/{slug(dataflow_id)}/{name}")
+        return cls.named(store, slug(dataflow_id), name)
+
+    @classmethod
+    def named(cls, store: Store, dataflow_id: str, name: str) -> "RunFolder":
+        """By the name of the folder, rather than by the run's id."""
+        return cls(store, f"{_RUNS}/{dataflow_id}/{name}")
 
     @classmethod
     def reported(cls, store: Store, dataflow_id: str | None = None) -> list["RunFolder"]:

@@ -10,6 +10,9 @@ from airflow_rcf.settings.calendars import Dates
 FORMAT_VERSION = 2
 RunKind = Literal["load", "replay", "approval", "undo", "history"]
 
+FOLLOWED_KINDS = ("load", "replay", "approval")
+"""The runs that deliver data, and so are followed by the definition's own mail and post-process tasks."""
+
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
     """What whoever started the run asked for."""
@@ -65,3 +68,7 @@ class Start(msgspec.Struct, frozen=True, kw_only=True):
     """The name of the definition's file, among the `documents`."""
     documents: dict[str, str]
     graph: str
+    about: str | None = None
+    """The folder of the run that it replays, approves or undoes."""
+    refusal: str | None = None
+    """Why it was not allowed to start. Such a run is stored only to be reported."""

@@ -13,6 +13,7 @@ from airflow_rcf.records.columns import HIDDEN_COLUMNS, IS_LIVE
 from airflow_rcf.records.dataframes import ERROR_FIELD, to_user
 from airflow_rcf.records.parts import read_part
 from airflow_rcf.runs.folder import RunFolder
+from airflow_rcf.runtime.find import all_runs
 from airflow_rcf.runtime.start import resume_run
 from airflow_rcf.settings.errors import Stop, suggest
 from airflow_rcf.settings.names import fold
@@ -24,8 +25,8 @@ def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, a
     """The records that a processor persisted, as a pandas DataFrame or a Polars one.
 
     `flow` is the flow's name or the processor's. By default the run is the calling task's own; with only a `dag_id`,
-    it is that DAG's latest, passing over dry runs and runs that a row limit cut short. A value that could not be
-    worked out is null, with the reason in `_Error`.
+    it is that DAG's latest load or replay, passing over dry runs and runs that a row limit cut short. A value that
+    could not be worked out is null, with the reason in `_Error`.
     """
     store = configured_store()
     if dag_id is None:
@@ -43,12 +44,15 @@ def read_flow(flow: str, dag_id: str | None = None, run_id: str | None = None, a
 
 
 def _latest_real_run(store: Store, dag_id: str) -> Run:
-    folders = RunFolder.reported(store, dag_id)
-    for folder in sorted(folders, key=lambda folder: folder.read_start().began, reverse=True):
+    has_trials = False
+    for folder in all_runs(store, dag_id):
+        if folder.report.read() is None or not folder.read_start().options.reads_sources:
+            continue
         run = resume_run(folder, Path())
         if not _is_trial(run):
             return run
-    if folders:
+        has_trials = True
+    if has_trials:
         raise Stop(
             f"Every run of {dag_id} was a dry run or was cut short by its row limit. Give a run_id to read one of them."
         )

@@ -44,6 +44,13 @@ class DefinitionError(Stop):
         super().__init__("\n".join(map(str, self.diagnostics)))
 
 
+def is_interrupt(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind the error. DuckDB, for one, raises its own "Query interrupted" in its place."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def nearest(name: str, known: Iterable[str], most: int = 1, cutoff: float = 0.5) -> list[str]:
     spellings = {candidate.lower(): candidate for candidate in known}
     return [spellings[match] for match in get_close_matches(name.lower(), spellings, most, cutoff)]

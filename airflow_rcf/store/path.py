@@ -42,6 +42,15 @@ class StorePath:
     def scan(self) -> pl.LazyFrame:
         return self.store.scan(self.key)
 
+    def scan_checked(self) -> pl.LazyFrame:
+        """Like `scan`, but a file that is not Parquet raises `Damaged` now, and not Polars' own error later."""
+        rows = self.scan()
+        try:
+            rows.collect_schema()
+        except pl.exceptions.PolarsError as error:
+            raise Damaged(self.key, error) from None
+        return rows
+
     def fetch(self) -> Path:
         return self.store.fetch(self.key)
 

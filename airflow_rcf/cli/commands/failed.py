@@ -16,5 +16,5 @@ def add_to(add_command: AddCommand) -> None:
 def failed(options: Namespace) -> int:
     from airflow_rcf.reporting.failed_records import failed_csv
 
-    sys.stdout.buffer.write(failed_csv(chosen_run(options)))
+    sys.stdout.buffer.write(failed_csv(chosen_run(options, with_records=True)))
     return 0

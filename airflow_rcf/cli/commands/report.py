@@ -1,11 +1,15 @@
 """rcf report"""
 
+import json
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from airflow_rcf.cli.arguments import add_run_arguments, chosen_run
-from airflow_rcf.cli.terminal import AddCommand, say
-from airflow_rcf.settings.errors import Stop
+from airflow_rcf.cli.terminal import ERRORED, AddCommand, say
+
+if TYPE_CHECKING:
+    from airflow_rcf.runs.folder import RunFolder
 
 
 def add_to(add_command: AddCommand) -> None:
@@ -31,7 +35,8 @@ def show(options: Namespace) -> int:
     folder = chosen_run(options)
     report = read_report(folder)
     if report is None:
-        raise Stop(f"{folder} has no report yet.")
+        _show_unfinished(folder, options)
+        return ERRORED
     if options.html:
         download = f"data:text/csv;base64,{b64encode(failed_csv(folder)).decode()}"
         options.html.write_text(report_page(report, folder.store, options.search, download), encoding="utf-8")
@@ -39,5 +44,18 @@ def show(options: Namespace) -> int:
     elif options.json:
         print_json(report, folder.store)
     else:
-        print_full_report(report, folder.store, options.search)
+        print_full_report(report, folder.store, options.search, options.local)
     return 0
+
+
+def _show_unfinished(folder: "RunFolder", options: Namespace) -> None:
+    from airflow_rcf.reporting.page import notice_page
+    from airflow_rcf.reporting.unfinished import describe_unfinished
+
+    sentences = describe_unfinished(folder)
+    if options.html:  # The file may hold an earlier run's page.
+        options.html.write_text(notice_page(" ".join(sentences)), encoding="utf-8")
+    if options.json:
+        print(json.dumps({"status": "Unfinished", "message": " ".join(sentences), "folder": folder.key}))
+    else:
+        say("\n".join(sentences))

@@ -21,7 +21,7 @@ def trace(options: Namespace) -> int:
     from airflow_rcf.reporting.trace.search import find_records
     from airflow_rcf.runtime.start import resume_run
 
-    folder = chosen_run(options)
+    folder = chosen_run(options, with_records=True)
     with logs_aside():
         run = resume_run(folder, Path(), options.local)
         receipts = run.receipts(run.steps)

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from airflow_rcf.reporting.failed_records import failed_csv
 from airflow_rcf.reporting.page import notice_page, report_page
 from airflow_rcf.reporting.report import read_report
+from airflow_rcf.reporting.unfinished import journal_writes
 from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.settings.errors import RcfError
 from airflow_rcf.settings.names import slug
@@ -40,7 +41,8 @@ Folder = Annotated[RunFolder, Depends(_folder)]
 def show_report(folder: Folder, run_id: str, search: Annotated[str, Query(max_length=500)] = "") -> Response:
     report = read_report(folder)
     if report is None:
-        return HTMLResponse(notice_page(_NO_REPORT), 404, _HEADERS)
+        writes = journal_writes(folder, folder.read_start()) if folder.start.read() else []
+        return HTMLResponse(notice_page(" ".join([_NO_REPORT, *writes])), 404, _HEADERS)
     download = f"failed.csv?{urlencode({'run_id': run_id})}"
     return HTMLResponse(report_page(report, folder.store, search, download, run_id), headers=_HEADERS)
 

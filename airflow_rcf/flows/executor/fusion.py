@@ -11,7 +11,7 @@ from airflow_rcf.flows.executor.steps import FAULTS, check_input_fields, execute
 from airflow_rcf.flows.rows import Batching, RowProcessor
 from airflow_rcf.flows.run import Run
 from airflow_rcf.flows.step import Step
-from airflow_rcf.settings.errors import RcfError
+from airflow_rcf.settings.errors import RcfError, is_interrupt
 from airflow_rcf.settings.secrets import redact
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,8 @@ def execute_chain(run: Run, steps: Sequence[Step]) -> None:
             _execute_fused(run, steps)
             return
         except FAULTS as error:
+            if is_interrupt(error):
+                raise KeyboardInterrupt from None
             _log_fault(steps, error)
     # One at a time, a fault is put down to the right step, and the steps before it keep their records.
     for step in steps:

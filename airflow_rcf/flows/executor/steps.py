@@ -22,7 +22,7 @@ from airflow_rcf.flows.step import Step
 from airflow_rcf.formats.header import missing_columns
 from airflow_rcf.records.flow import merged_names
 from airflow_rcf.runs.receipt import Receipt
-from airflow_rcf.settings.errors import RcfError, Stop, Transient, quoted
+from airflow_rcf.settings.errors import RcfError, Stop, Transient, is_interrupt, quoted
 from airflow_rcf.settings.secrets import redact
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ FAULTS = (Exception, pl.exceptions.PanicException)
 
 
 def execute_step(run: Run, step: Step) -> Receipt:
-    """Make one attempt at the step. Raises `Stop` or `Transient`, with no secret in it."""
+    """Make one attempt at the step. Raises `Stop` or `Transient`, with no secret in it, or an interrupt."""
     with closing(Attempt(run, step, run.receipts_before(step))) as attempt:
         try:
             attempt.begin()
@@ -38,7 +38,11 @@ def execute_step(run: Run, step: Step) -> Receipt:
             _run_processor(attempt)
             attempt.finish()
             attempt.write_receipt()
-        except FAULTS as error:
+        except (*FAULTS, KeyboardInterrupt) as error:
+            if is_interrupt(error):
+                with suppress(OSError):
+                    attempt.write_receipt(f"{step.name} was interrupted.")
+                raise KeyboardInterrupt from None
             message = redact(str(error))
             if not isinstance(error, RcfError):
                 message = f"{step.name} failed with {type(error).__name__}: {message}"

@@ -14,6 +14,7 @@ from airflow_rcf.reporting.page.diagram import draw
 from airflow_rcf.reporting.portfolios import portfolios_of
 from airflow_rcf.reporting.reasons import HEADINGS, by_reason, searched_problems
 from airflow_rcf.reporting.report import Report
+from airflow_rcf.reporting.wording import change_lines, changes_heading, how_to_approve, origin
 from airflow_rcf.settings.errors import plural
 from airflow_rcf.store.base import Store
 
@@ -35,6 +36,10 @@ def report_page(report: Report, store: Store, search: str, download: str, run_id
     return _render(
         report=report,
         headline=_headline(report, len(portfolios.held)),
+        origin=origin(report),
+        how_to_approve=how_to_approve(report),
+        changes_heading=changes_heading(report),
+        changes=change_lines(report),
         diagram=draw(report.steps, failures),
         portfolios=portfolios,
         reasons=reasons,
@@ -51,6 +56,8 @@ def notice_page(notice: str) -> str:
 
 
 def _headline(report: Report, held: int) -> str:
+    if report.kind not in ("load", "replay"):
+        return "" if report.errors else report.message
     counts = report.counts
     parts = [
         f"{counts['loaded']:,} of {plural(counts['read'], 'record')} {'would load' if report.is_dry else 'loaded'}"
