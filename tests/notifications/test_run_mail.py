@@ -10,7 +10,9 @@ from harness import APPLE, find_instruments, find_portfolios, load_trades, pipel
 from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.notifications.dispatch import notify, notify_after_failure
 from airflow_rcf.reporting.report import read_report
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.start import resume_run
 
 STEPS = (read(), find_portfolios(), find_instruments(), load_trades())
 GOOD, BAD = trades(("T1", 5)), trades(("T1", 5), ("T2", "five"))
@@ -144,3 +146,24 @@ def test_a_completed_run_needs_no_mail_where_none_is_set_up(workspace):
     workspace.put({"in.csv": BAD})
     run = workspace.start(pipeline(*STEPS, maxErrors=1))
     assert notify(run, run_all(run), "") is None
+
+
+def test_a_completed_run_that_needs_attention_is_mailed(workspace, smtp, me):
+    workspace.put({"in.csv": trades(("T1", 5), ("T2", 5, "NEW", APPLE))})
+    run = workspace.start(pipeline(*STEPS), force=True, user="ann", reason="Late file")
+    notify(run, run_all(run), "")
+    (mail,) = smtp.sent_to(me)
+    body = mail.get_content()
+    assert mail["Subject"] == "feed for 2026-03-02: Completed, needs attention"
+    assert "NEW" in body.partition("Needs attention:")[2].partition("What was written:")[0]
+    assert "Forced run, by ann. Reason: Late file" in body
+    assert "What changed:\n  Transactions: 1 new.\n  new transaction Fund/GROWTH T1" in body
+
+
+def test_the_mail_of_a_held_run_says_how_to_approve_it(workspace, held_run, smtp, me):
+    folder = held_run.report.folder
+    notify(resume_run(RunFolder(workspace.store, folder), workspace.folder), held_run.report, "")
+    body = smtp.sent_to(me)[0].get_content()
+    assert f"{folder} in the form's Approve field" in body
+    assert f"rcf approve {folder} --reason TEXT" in body
+    assert "held: zeroed holding Fund/GROWTH" in body

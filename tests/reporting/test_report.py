@@ -52,7 +52,7 @@ def test_a_search_looks_in_the_source_rows(workspace, rcf):
 
 def test_with_no_run_there_is_no_report(workspace, rcf):
     printed = rcf("report", "--local", workspace.book)
-    assert (printed.status, printed.err) == (2, "No run has finished yet.\n")
+    assert (printed.status, printed.err) == (2, "The store has no run yet.\n")
 
 
 def test_the_page_stays_small_with_100000_failures_and_finds_the_last(workspace):
@@ -99,3 +99,27 @@ def test_the_saved_page_searches_and_downloads_with_no_server(workspace, rcf, br
     with page.expect_download() as download:
         page.get_by_text("Download the failed records").click()
     assert HOSTILE in download.value.path().read_text()
+
+
+def test_the_plan_is_summed_over_steps_and_each_has_a_share_of_the_changes(workspace):
+    booking = find_portfolios(), find_instruments(), load_trades()
+    files = {"many.csv": trades(*((f"T{at}", 1) for at in range(300))), "one.csv": trades(("LAST", 1))}
+    report = workspace.run(pipeline(read("/many.csv"), *booking, read("/one.csv"), *booking), files).report
+    assert report.plan == {"transactions": {"new": 301, "changed": 0, "removed": 0, "unchanged": 0}}
+    assert (len(report.changes), "LAST" in report.changes[-1], report.attention) == (200, True, [])
+
+
+def test_records_that_did_not_load_need_attention(workspace):
+    report = workspace.run(HOLDINGS, positions(("GROWTH", APPLE, "x"), ("GROWTH", BP, 2))).report
+    assert (report.attention, report.held) == (["Some records did not load: 1 failed, 1 pending."], {})
+
+
+def test_the_page_shows_what_is_held_and_then_who_approved_it(workspace, held_run):
+    page = report_page(held_run.report, workspace.store, "", "")
+    assert "Changes to holdings are held." in page.partition("Needs attention")[2]
+    assert f"rcf approve {held_run.report.folder}" in page
+    assert "held: zeroed holding Fund/GROWTH" in page
+    approval = workspace.run(held_run.feed, approve=held_run.report.folder, user="<b>ann", reason=HOSTILE).report
+    page = report_page(approval, workspace.store, "", "")
+    assert f"Approval of {held_run.report.folder}, by &lt;b&gt;ann. Reason: &lt;/script&gt;" in page
+    assert ("zeroed holding Fund/GROWTH" in page, "Needs attention" in page, HOSTILE in page) == (True, False, False)
