@@ -45,10 +45,12 @@ class DefinitionError(Stop):
 
 
 def is_interrupt(error: BaseException | None) -> bool:
-    """Whether Ctrl-C is behind the error. DuckDB, for one, raises its own "Query interrupted" in its place."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
+    """Whether Ctrl-C is behind the error. DuckDB raises its own error in place of `KeyboardInterrupt`."""
+    while error is not None:
+        if isinstance(error, KeyboardInterrupt) or (type(error), str(error)) == (RuntimeError, "Query interrupted"):
+            return True
         error = error.__cause__ or error.__context__
-    return error is not None
+    return False
 
 
 def nearest(name: str, known: Iterable[str], most: int = 1, cutoff: float = 0.5) -> list[str]:
