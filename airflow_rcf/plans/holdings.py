@@ -72,8 +72,8 @@ class HoldingPlan(Plan):
         """The holdings that a resent Adjust no longer has."""
         self._written: set[str] = set()
 
-    def add(self, lots: pl.DataFrame) -> None:
-        """Plan the lots of some whole portfolios."""
+    def add(self, lots: pl.DataFrame, changes: pl.DataFrame | None = None) -> None:
+        """Plan the lots of some whole portfolios. An undo knows already what `changes` they make to the holdings."""
         lots = with_absent(as_lots(lots), dict.fromkeys(_FLAGS, pl.Boolean()) | HIDDEN_COLUMNS)
         lots = lots.with_columns(pl.col(_FLAGS).fill_null(False))
         book, instants = self.ctx.book, lots.select(*INSTANT, "mode", REPLACES).unique(INSTANT, maintain_order=True)
