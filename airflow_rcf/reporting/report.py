@@ -203,8 +203,8 @@ def _summary(counts: dict[str, int], receipts: Receipts, options: Options) -> It
     elif options.history:
         yield f"Searched the journal for {quoted(options.history)}."
     else:
-        written = [sentence for receipt in receipts.values() for sentence in receipt.written]
-        yield from written or (["Nothing was changed."] if receipts else [])
+        for receipt in receipts.values():
+            yield from receipt.written if receipt.written or receipt.stop else ["Nothing was changed."]
     if options.is_dry:
         yield "This was a dry run: nothing was written."
 

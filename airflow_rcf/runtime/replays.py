@@ -29,16 +29,28 @@ def earlier_replays(mended: RunFolder) -> list[str]:
 
 
 def refuse_stale_replay(run: Run, mended: RunFolder) -> None:
-    """Stop if an unrelated run has written for the date since."""
-    run_date = run.start.dates.run_date
-    last = run.history.last_write(run_date)
-    if last is None or last.began <= mended.read_start().began or mended.key in last.runs:
-        return
-    if last.runs[0] not in _follow_ups(mended, _runs_since(mended)):
+    if writer := _later_writer(run, mended):
         raise Stop(
-            f"{last.runs[0]} has written for {run_date} since {mended}, and a replay could undo that. "
+            f"{writer} has written for {run.start.dates.run_date} since {mended}, and a replay could undo that. "
             "Replay its failed records instead, or force this run."
         )
+
+
+def _later_writer(run: Run, mended: RunFolder) -> str | None:
+    """A run that has written for the date since the mended one, and does not follow from it."""
+    since, run_date = _runs_since(mended), run.start.dates.run_date
+    harmless = _follow_ups(mended, since) | {entry.run for entry in since if not entry.is_real}
+    last = run.history.last_write(run_date)
+    if last is None or last.began <= mended.read_start().began:
+        return None
+    if mended.key not in last.runs and last.runs[0] not in harmless:
+        return last.runs[0]
+    # The last writer may hide one before it.
+    for entry in since:
+        is_same_load = (entry.run_date, entry.connection) == (run_date, run.environment.connection_id)
+        if is_same_load and entry.run not in harmless and any(result.plan for result in entry.results):
+            return entry.run
+    return None
 
 
 def _runs_since(mended: RunFolder) -> list[IndexEntry]:

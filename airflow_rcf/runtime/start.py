@@ -32,6 +32,7 @@ def start_run(
     options = replace(
         options,
         row_limit=options.row_limit or dataflow.details.row_limit,
+        is_dry=options.is_dry and not options.history,  # a search writes nothing as it is
         reason=" ".join((options.reason or "").split()) or None,
     )
     _check_request(options)

@@ -60,7 +60,8 @@ def test_dag_arguments_add_to_ours(dags_of):
     dag = dags_of(GOOD, tags=["ops"], on_failure_callback=print, params={"x": 1}, default_args={"retries": 4})["good"]
     assert dag.tags == {"rcf", "ops"}
     assert (len(dag.on_failure_callback), dag.task_dict["start"].retries) == (2, 4)
-    assert {"x", "run_date", "file_date", "row_limit", "force", "dry_run", "replay"} == set(dag.params)
+    loading = {"run_date", "file_date", "row_limit", "force", "dry_run", "replay", "reason"}
+    assert {"x", *loading, "approve", "portfolio", "undo", "history"} == set(dag.params)
 
 
 def test_the_pages_show_the_description_and_settings_as_text_and_no_secret(dags_of):

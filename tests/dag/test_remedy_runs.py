@@ -61,7 +61,7 @@ def test_an_undo_is_retried_waits_for_no_file_and_starts_nothing(workspace, run_
 
 def test_a_search_reports_its_lines_and_is_not_the_latest_run(workspace, run_dag):
     workspace.run(trades_feed(), trades(("T1", 1), ("T2", 2)))
-    (line,) = run_dag(trades_feed(), trades(("T3", 3)), history="T2").outcome.report.changes
+    (line,) = run_dag(trades_feed(), trades(("T3", 3)), history="T2", dry_run=True).outcome.report.changes
     assert "Fund/GROWTH T2" in line
     assert (run_dag(trades_feed(), undo="latest", reason="Wrong file").state, workspace.transactions) == ("success", {})
 

@@ -108,3 +108,11 @@ def test_a_download_is_stale_once_a_later_download_has_been_replayed(workspace, 
     workspace.run(FEED, replay=workspace.failed_csv(first).replace(",two,", ",2,"))
     with pytest.raises(Stop, match="a replay could undo that"):
         workspace.start(FEED, replay=download.replace(",two,", ",3,"))
+
+
+def test_a_refused_approval_does_not_make_a_stale_download_good_again(workspace):
+    first = workspace.run(FEED, trades(("A", "one")))
+    workspace.run(FEED, trades(("A", 5)))
+    assert workspace.run(FEED, approve=first.report.folder, reason="Checked").report.is_refused
+    with pytest.raises(Stop, match="a replay could undo that"):
+        workspace.start(FEED, replay=workspace.failed_csv(first).replace(",one,", ",1,"))
