@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from airflow_rcf.plans.holdings import PORTFOLIO, WRITTEN
 from airflow_rcf.reporting.report import Report
-from airflow_rcf.rules.holding_back import HELD, PORTFOLIO, WRITTEN
+from airflow_rcf.rules.holding_back import HELD
 from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.store.base import Store
 
