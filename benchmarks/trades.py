@@ -103,7 +103,7 @@ class Job:
         return self
 
     def reset(self) -> None:
-        for name in ("runs", "history", "drive/out"):
+        for name in ("runs", "history", "journal", "index", "drive/out"):
             shutil.rmtree(self.book / name, ignore_errors=True)
         shutil.copy(self.folder / "seeded.duckdb", self.book / "book.duckdb")
 

@@ -80,13 +80,14 @@ class HoldingPlan(Plan):
         replaced = as_lots(book.adjustments(instants.select(INSTANT)))
         at_instant = self._against_adjustments(lots, replaced)
         sent = _instants_to_send(instants, at_instant, replaced)
-        # Where only the adjustment is put back, or it is already as asked, it is all that need be compared.
-        by_position = sent.filter(~pl.col(REPLACES))
-        changes = stacked(
-            self._against_positions(only(lots, by_position, INSTANT), replaced, at_instant),
-            without(at_instant, by_position, INSTANT).with_columns(pl.lit(True).alias(REPLACES)),
-        )
-        self._sort(changes)
+        if changes is None:
+            # Where only the adjustment is put back, or it is already as asked, it is all that need be compared.
+            by_position = sent.filter(~pl.col(REPLACES))
+            changes = stacked(
+                self._against_positions(only(lots, by_position, INSTANT), replaced, at_instant),
+                without(at_instant, by_position, INSTANT).with_columns(pl.lit(True).alias(REPLACES)),
+            )
+        self._sort(stacked(at_instant.clear(), changes))
         lots = lots.join(
             sent.select(*INSTANT, pl.lit(True).alias(IS_SENT)), on=INSTANT, how="left", maintain_order="left"
         )

@@ -4,10 +4,10 @@ import polars as pl
 
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import CHANGES, PORTFOLIO_KEY, REPLACES, stacked
+from airflow_rcf.plans.columns import BEFORE, CHANGES, DIFFERS, PORTFOLIO_KEY, REPLACES, own_values, stacked
 from airflow_rcf.plans.counted import CountedPlan
 from airflow_rcf.plans.holdings import IS_SENT, IS_STATEMENT, LOTS, REPLACED, HoldingPlan
-from airflow_rcf.plans.lots import HOLDING, INSTANT, as_lots, differing, only, sub_holding_keys, without
+from airflow_rcf.plans.lots import HOLDING, INSTANT, LOTS_DIFFER, as_lots, differing, only, sub_holding_keys, without
 from airflow_rcf.plans.past import Past, from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.statements import next_statements, read_lots
@@ -45,12 +45,18 @@ def reverse_holdings(
     spared = stacked(foreign, since).select(_HOLDING).drop_nulls("luid")
     restored = _adjustments(without(instants, lost, INSTANT), before, now, spared)
     plan = HoldingPlan(ctx, past, Staged(ctx))
-    plan.add(stacked(restored, _carried_zeroes(only(written, restored, INSTANT), past)))
     changes = ctx.journal.read([entry], CHANGES)
-    if changes is None:
-        return plan, None
-    left = stacked(only(changes, lost, INSTANT), only(without(changes, lost, INSTANT), spared, _HOLDING))
-    return plan, only(left, differing(before, now), INSTANT)
+    changes = now.clear() if changes is None else changes
+    undone = without(without(changes, lost, INSTANT), spared, _HOLDING)
+    plan.add(stacked(restored, _carried_zeroes(only(written, restored, INSTANT), past)), _reversed(undone))
+    return plan, only(without(changes, undone, HOLDING), differing(before, now), INSTANT)
+
+
+def _reversed(changes: pl.DataFrame) -> pl.DataFrame:
+    was = {BEFORE + name: name for name in own_values(changes) if name not in HOLDING}
+    swapped = was | {name: old for old, name in was.items()}
+    kept = pl.selectors.by_name(*HOLDING, *swapped, BEFORE + "currency", DIFFERS, LOTS_DIFFER, require_all=False)
+    return changes.select(kept).rename(swapped, strict=False)
 
 
 def _adjustments(instants: pl.DataFrame, before: pl.DataFrame, now: pl.DataFrame, spared: pl.DataFrame) -> pl.DataFrame:
