@@ -36,6 +36,7 @@ class EntitySink(BookSink):
 
     noun: ClassVar[str]
     """What it writes, in the plural."""
+    newer_file_amends: ClassVar[bool] = False
 
     @abstractmethod
     def key(self, rows: pl.DataFrame, ctx: StepContext) -> Sequence[str]:
@@ -64,6 +65,8 @@ class EntitySink(BookSink):
         if not len(staged.rows):
             return
         rows = self.completed(staged.rows.pick())
+        if self.newer_file_amends:
+            rows = rows.sort(ctx.input.file_rank(), descending=True, maintain_order=True)
         rows = rows.with_columns(pl.first(ROW).over(self.key(rows, ctx)).alias(_FIRST))
         firsts = rows.filter(pl.col(ROW) == pl.col(_FIRST))
         self._warn_of_differences(rows, firsts, ctx)
