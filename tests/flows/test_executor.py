@@ -41,7 +41,7 @@ def test_many_batches_give_what_one_does(workspace, monkeypatch):
     for name, size in (
         ("formats.csv.BLOCK_CHARACTERS", 50),
         ("records.flow._FEWEST_CELLS", 1),
-        ("flows.staging._CELLS_IN_MEMORY", 200),
+        ("flows.spool._CELLS_IN_MEMORY", 200),
     ):
         monkeypatch.setattr(f"airflow_rcf.{name}", size)
     file = [(f"T{n % 25}", "x" if n == 7 else n % 25) for n in range(30)]

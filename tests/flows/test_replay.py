@@ -32,7 +32,7 @@ def test_a_held_back_portfolio_loads_whole_for_its_own_date(workspace):
     again = workspace.run(
         HOLDINGS, "tomorrow's file", replay=workspace.failed_csv(first).replace("'=2o", "20"), run_date="2026-03-09"
     )
-    assert (again.status, again.counts) == ("Completed", {"loaded": 2, "skipped": 1})
+    assert (again.status, again.counts) == ("Completed", {"loaded": 3})
     assert workspace.holdings == {("GROWTH", APPLE): 1, ("GROWTH", BP): 20, ("INCOME", BP): 3}
     assert {row["effectiveAt"][:10] for row in workspace.table("holdings")} == {"2026-03-02"}
 
@@ -81,8 +81,10 @@ def test_a_replay_empties_a_portfolio_only_if_the_first_run_did_not(workspace, w
     feed = pipeline(read(), ZERO_FILTERS[0], *booking, load_holdings())
     first = workspace.run(feed, positions(("GROWTH", APPLE, 0), ("INCOME", APPLE, "3O")), is_dry=was_dry)
     workspace.run(pipeline(read(), *booking, load_holdings("Adjust")) | {"name": "other"}, positions(("GROWTH", BP, 7)))
-    assert workspace.run(feed, replay=workspace.failed_csv(first).replace(",3O,", ",30,")).status == "Completed"
-    assert workspace.holdings.get(("GROWTH", BP)) == (None if was_dry else 7)
+    again = workspace.run(feed, replay=workspace.failed_csv(first).replace(",3O,", ",30,"))
+    assert again.status == ("Completed" if was_dry else "Errored")
+    assert was_dry or "Fund/GROWTH was held back: /in.csv was loaded before" in again.messages
+    assert workspace.holdings == {("INCOME", APPLE): 30} | ({} if was_dry else {("GROWTH", BP): 7})
 
 
 @pytest.mark.parametrize(("path", "status"), [("/in.csv", "Errored"), ("/{{COBDATE:yyyyMMdd}}.csv", "Completed")])
@@ -123,11 +125,11 @@ def test_a_row_moved_to_a_portfolio_that_loaded_does_not_wipe_it(workspace):
 def test_records_can_be_mended_a_few_at_a_time_or_dropped(workspace):
     first = workspace.run(TRADES, trades(("A", 1), ("B", "two"), ("C", "three"), ("D", "4,0")))
     second = workspace.run(TRADES, replay=workspace.failed_csv(first).replace(",two,", ",2,"))
-    assert (second.counts, list(second.failures)) == ({"loaded": 1, "skipped": 1, "failed": 2}, [4, 5])
+    assert (second.counts, list(second.failures)) == ({"loaded": 2, "failed": 2}, [4, 5])
     third = workspace.run(
         TRADES, replay=workspace.failed_csv(second).replace(",three,", ",3,").replace(",,D,", ",drop,D,")
     )
-    assert (third.status, third.counts) == ("Completed", {"loaded": 1, "skipped": 3})
+    assert (third.status, third.counts) == ("Completed", {"loaded": 3, "skipped": 1})
     assert workspace.transactions == {"A": 1, "B": 2, "C": 3}
 
 

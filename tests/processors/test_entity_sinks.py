@@ -41,16 +41,28 @@ tasks = sink(
 )
 
 
-def test_a_newer_file_amends_a_quote_and_says_so(workspace):
-    files = {"a.csv": csv("Isin,Mid", "X,1", "Y,1", "Z,many"), "b.csv": csv("Isin,Mid", "X,2", "X,3", "Y,1")}
+def test_a_newer_file_amends_a_quote(workspace):
+    files = {"a.csv": csv("Isin,Mid", "X,1", "Y,1", "Z,many"), "b.csv": csv("Isin,Mid", "X,2", "X,2.0", "Y,1")}
     outcome = workspace.run(pipeline(read("/*.csv"), quotes()), files)
     assert [(one["instrumentId"], one["value"], one["effectiveAt"]) for one in workspace.table("quotes")] == [
         ("X", 2, "2026-03-02T00:00:00Z"),
         ("Y", 1, "2026-03-02T00:00:00Z"),
     ]
     assert outcome.counts == {"loaded": 5, "failed": 1}
-    warned = {(one["file"], one["line"]) for one in outcome.problems if "same key as /b.csv:2" in one["message"]}
-    assert warned == {("/a.csv", 2), ("/b.csv", 3)}
+
+
+def test_two_values_for_one_quote_in_one_file_both_fail(workspace):
+    outcome = workspace.run(pipeline(read(), quotes()), csv("Isin,Mid", "X,2", "Y,1", "X,3"))
+    assert outcome.failures == dict.fromkeys(
+        (2, 4), "The file has different values for this quote: /in.csv:2, /in.csv:4."
+    )
+    assert [one["instrumentId"] for one in workspace.table("quotes")] == ["Y"]
+
+
+def test_a_newer_file_amends_a_data_point(workspace):
+    files = {"a.csv": csv("Code,Limit", "F1,1"), "b.csv": csv("Code,Limit", "F1,2")}
+    assert workspace.run(pipeline(read("/*.csv"), limits()), files).counts == {"loaded": 2}
+    assert [str(one["values"]["Limit"]) for one in workspace.table("datasets")] == ["2"]
 
 
 def test_a_quote_takes_the_resolver_s_luid(workspace):

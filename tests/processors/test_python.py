@@ -13,6 +13,7 @@ from harness import (
     positions,
     processor,
     read,
+    tolerant_holdings,
     write,
 )
 
@@ -48,8 +49,9 @@ def test_a_python_step_keeps_the_accounting(workspace):
 
 def test_a_row_that_a_python_step_returns_twice_is_two_legs(workspace):
     step = processor("Python", function=f"{__name__}:with_polars")
-    workspace.run(pipeline(read(), step, *BOOKING), positions(("growth", APPLE, 1)))
-    assert workspace.holdings == {("GROWTH", APPLE): 2}
+    feed = tolerant_holdings(step, aggregateDuplicatesByInstrument=True)
+    run = workspace.run(feed, positions(("growth", APPLE, 1)))
+    assert (run.counts, workspace.holdings) == ({"loaded": 1}, {("GROWTH", APPLE): 2})
 
 
 def with_accounts(frame):

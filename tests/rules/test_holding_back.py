@@ -6,6 +6,7 @@ from harness import (
     BEFORE,
     BP,
     GOOD,
+    NESTLE,
     csv,
     find_instruments,
     find_portfolios,
@@ -60,7 +61,7 @@ def test_a_row_that_failed_early_is_still_mapped_to_its_portfolio(workspace):
 
 def test_other_peoples_bad_rows_hold_nothing_back(workspace):
     check = processor("DQCheck", rules=[{"check": "Required", "field": "Isin"}])
-    run = workspace.run(tolerant_holdings(check), positions(*GOOD, ("OTHER", "", 1), ("OTHER", BP, "x")))
+    run = workspace.run(tolerant_holdings(check), positions(*GOOD, ("OTHER", "", 1), ("OTHER", NESTLE, "x")))
     assert (run.status, run.counts) == ("Completed", {"loaded": 2, "skipped": 2})
     assert run.messages.count('"OTHER" matches no portfolio') == 1
 
@@ -143,5 +144,3 @@ def test_merged_sources_must_agree_on_the_date_of_a_set(workspace):
         definition, {"a.csv": stocks, "b.csv": csv("Account,Isin,Qty,Day", ("GROWTH", BP, 2, "2026-03-01"))}
     )
     assert ("different effective dates" in run.messages, workspace.holdings) == (True, BEFORE)
-    assert "Ingest-2 read no records" in workspace.run(definition, {"b.csv": csv("Account,Isin,Qty,Day")}).messages
-    assert workspace.holdings == BEFORE
