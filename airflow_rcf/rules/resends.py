@@ -111,8 +111,12 @@ def _lacking(
     lacking = without(earlier, mentions, list(key))
     if lacking.is_empty() or lacking.height * 2 >= earlier.height:
         return
+    is_cancel = pl.col(IS_CANCEL).fill_null(False) if IS_CANCEL in mentions else pl.lit(False)
     for files in _deliveries(later):
-        if only(earlier, mentions.filter(pl.col(FILE).is_in(files)), list(key)).height * 2 > earlier.height:
+        own = mentions.filter(pl.col(FILE).is_in(files))
+        # A cancel neither repeats a key nor lacks it, so a file of cancels is no resend.
+        repeated, cancelled = (only(earlier, own.filter(rows), list(key)) for rows in (~is_cancel, is_cancel))
+        if repeated.height > without(without(earlier, repeated, list(key)), cancelled, list(key)).height:
             yield lacking.with_columns(pl.lit(files[0], pl.UInt32).alias(FILE))
             return
 
