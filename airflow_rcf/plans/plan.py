@@ -47,6 +47,8 @@ class Plan(ABC):
 
     def hold(self, keys: pl.DataFrame) -> None:
         """Set changes aside until someone approves them."""
+        if keys.is_empty():
+            return
         for table, rows in self._take("pending", keys).items():
             self._held.setdefault(HELD + table, Spool(self.ctx)).add(rows)
             numbers = set(rows[FILE].unique())
@@ -132,7 +134,7 @@ class Plan(ABC):
             counts["unchanged"] = max(counts["unchanged"] - earlier.counts["new"] - earlier.counts["changed"], 0)
         held = sum(len(self._held[HELD + table]) for table in CHANGES if HELD + table in self._held)
         words = first_changes(self.past.journal, self.past.retried, self.entry, self.names)
-        self.ctx.changed(self.entry.entity, counts, words, max(held, bool(self._held)))
+        self.ctx.changed(self.entry.entity, counts, words, max(held, 1) if self._held else 0)
         if summary := self._summary(counts):
             self.ctx.wrote(summary)
 
