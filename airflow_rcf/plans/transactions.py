@@ -41,6 +41,14 @@ class TransactionPlan(KeyedPlan):
         left_out = staged.left_out.pick(~IS_SET_ASIDE, *columns) if len(staged.left_out) else None
         return stacked(staged.rows.ever(*columns), left_out)
 
+    def unmentioned(self, keys: pl.DataFrame) -> pl.DataFrame:
+        """The keys that are not in the delivery. A file that lingers is no part of it for a key's newer `FILE`."""
+        rank, newest = self.ctx.input.file_rank(), len(self.ctx.input.files)
+        reach = pl.when(pl.col(FILE).is_in(self.past.lingering)).then(rank).otherwise(newest)
+        said = self.mentions.join(keys, on=self.unit, how="semi").group_by(self.unit).agg(reach=reach.max())
+        keys = keys.join(said, on=self.unit, how="left", maintain_order="left")
+        return keys.filter((pl.col("reach") < rank).fill_null(True)).drop("reach")
+
     @classmethod
     def read(cls, book: BookReader, rows: pl.LazyFrame, entry: Entry) -> pl.DataFrame:
         sought = rows.select(*TRANSACTION_KEY, "transaction_date").collect()
@@ -52,11 +60,16 @@ class TransactionPlan(KeyedPlan):
             rows = with_absent(rows, {"transaction_date": TRANSACTION_COLUMNS["transaction_date"]})
             self.add(rows.with_columns(pl.lit(True).alias(IS_CANCEL)))
 
+    def pass_over(self, keys: pl.DataFrame) -> pl.DataFrame:
+        """Skip rows, even unchanged ones, and give them."""
+        taken = stacked(*(self.tables[table].take(keys, self.unit) for table in STATED))
+        self.record("skipped", taken)
+        return taken
+
     def withdraw(self, keys: pl.DataFrame) -> None:
         """Turn rows into cancels from another `FILE`. One that finds nothing is noted, so that the row stays out."""
         files = keys.select(*self.unit, FILE)
-        taken = stacked(*(self.tables[table].take(keys.drop(FILE), self.unit) for table in STATED))
-        self.record("skipped", taken)
+        taken = self.pass_over(keys.drop(FILE))
         cancels = taken.select(*self.unit, "transaction_date", pl.lit(True).alias(IS_CANCEL)).join(files, on=self.unit)
         self._sort(stacked(self.tables[NEW].empty_frame, cancels))
 

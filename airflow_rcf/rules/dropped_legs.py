@@ -5,7 +5,6 @@ import polars as pl
 from airflow_rcf.books.model import BUNDLE
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, PORTFOLIO_KEY, REVISED, STATED
-from airflow_rcf.plans.lots import without
 from airflow_rcf.plans.past import days_of
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE, ID, LEG
@@ -32,5 +31,5 @@ def cancel_dropped_legs(plan: TransactionPlan) -> None:
     # A row that only has the id of a later leg, such as a fee, is about that leg alone.
     restated = restated.filter(pl.col("is_first") | pl.col("bundle now").is_not_null())
     latest = legs.sort(ENTRY).unique(plan.unit, keep="last").select(*bundle, "transaction_id", "transaction_date")
-    dropped = without(latest, plan.mentions, plan.unit).join(restated.select(*bundle, ID, LEG, FILE, LINE), on=bundle)
+    dropped = plan.unmentioned(latest.join(restated.select(*bundle, ID, LEG, FILE, LINE), on=bundle))
     plan.cancel(dropped.drop(ENTRY, BUNDLE))

@@ -44,7 +44,11 @@ def move_trades(plan: TransactionPlan) -> None:
         "run_date",
     )
     plan.skip(plan.with_same_record(late.select(*plan.unit, MESSAGE).unique(plan.unit)))
-    plan.cancel(_keys_there(without(rows, late, plan.unit), *HIDDEN_COLUMNS))
+    old = _keys_there(without(rows, late, plan.unit), *HIDDEN_COLUMNS)
+    if old.height and plan.past.lingering:
+        why = 'Transaction "{}" is moved to another portfolio by a later file.'
+        plan.pass_over(because(old.select(plan.unit).unique(), why, "transaction_id"))
+    plan.cancel(old)
 
 
 def fail_misdirected_cancels(plan: TransactionPlan) -> None:
@@ -74,7 +78,8 @@ def _booked_elsewhere(plan: TransactionPlan, is_exact: bool) -> pl.DataFrame | N
     )
     if stated is None:
         return None
-    stated = without(stated, plan.mentions, plan.unit).sort("run_date").unique(plan.unit, keep="last")
+    stated = stated.drop(FILE).join(new.select("transaction_id", FILE).unique(), on="transaction_id")
+    stated = plan.unmentioned(stated).sort("run_date").unique(plan.unit, keep="last")
     booked = plan.read(plan.ctx.book, stated.lazy(), plan.entry).join(
         stated.select(*plan.unit, "run_date"), on=plan.unit
     )
