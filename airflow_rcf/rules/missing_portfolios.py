@@ -12,18 +12,20 @@ from airflow_rcf.settings.errors import quoted
 
 
 def tell_of_missing_portfolios(past: Past, mentions: pl.DataFrame, ctx: SinkContext) -> None:
-    """A feed may send a file for each fund, so "last time" is the last delivery that shared a portfolio with this."""
+    """A feed may send a file for each fund, so "last time" is the last day's files that shared a portfolio with this."""
     now, mentioned = past.now, set(mentions.select(PORTFOLIO_NAME.unique()).to_series())
     entries = [one for one in past.own(past.entries) if one.step == now.step and one.run_date <= now.run_date]
     entries.sort(key=lambda one: one.run_date)
-    shares = (one for one in reversed(entries) if not mentioned or mentioned & _portfolios(past, [one]))
-    last = next(shares, None)
+
+    def shares(entry: Entry) -> bool:
+        return not mentioned or not mentioned.isdisjoint(_portfolios(past, [entry]))
+
+    last = next(filter(shares, reversed(entries)), None)
     if last is None or not now.files:
         return
-    checksums = {file.sha256 for file in last.files}
-    delivery = [
-        one for one in entries if one.run_date == last.run_date and checksums & {file.sha256 for file in one.files}
-    ]
+    that_day = [one for one in entries if one.run_date == last.run_date]
+    checksums = {file.sha256 for one in filter(shares, that_day) for file in one.files}
+    delivery = [one for one in that_day if checksums & {file.sha256 for file in one.files}]
     today = _portfolios(past, [one for one in entries if one.run_date == now.run_date])
     if missing := sorted(_portfolios(past, delivery) - mentioned - today):
         ctx.attention(f"{ctx.name} Set {quoted(missing)} for {last.run_date}, and no record mentions it now.")
