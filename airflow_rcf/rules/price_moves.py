@@ -32,7 +32,8 @@ def price_move(plan: QuotePlan, policy: QuotePolicy) -> pl.DataFrame | None:
     rows = stacked(*_jumps(_prices(plan), is_jump.fill_null(False)))
     limit = "more than maxMovePercent allows by default" if most is None else f"over the maxMovePercent of {most}"
     subject = pl.lit(plan.names.column(rows["instrument_id"])) if rows.height else pl.col("instrument_id")
-    return because(rows, f"The price of {{}} would move from {{}} to {{}}, {limit}.", subject, "old", "price")
+    shown = (price.round_sig_figs(12).cast(pl.String).str.strip_suffix(".0") for price in (old, new))
+    return because(rows, f"The price of {{}} would move from {{}} to {{}}, {limit}.", subject, *shown)
 
 
 def _prices(plan: QuotePlan) -> pl.DataFrame:
