@@ -64,7 +64,7 @@ def without_dropped_adjustments(plan: HoldingPlan, lots: pl.DataFrame) -> pl.Dat
         return lots
     mentions = stacked(lots, as_lots(plan.staged.left_out.pick()) if len(plan.staged.left_out) else None)
     latest = stated.sort(ENTRY).unique(_ADJUSTED, keep="last")
-    found = [only(rows, latest, [*_ADJUSTED, ENTRY]) for rows in _dropped(past, stated, mentions, _ADJUSTED)]
+    found = [only(rows, latest, [*_ADJUSTED, ENTRY]) for rows in _dropped(past, entries, stated, mentions, _ADJUSTED)]
     dropped = only(stacked(stated.clear(), *found), lots, INSTANT)
     written = as_lots(plan.ctx.book.adjustments(dropped.select(INSTANT).unique())) if dropped.height else dropped
     dropped = only(dropped, written, _ADJUSTED)
@@ -85,21 +85,22 @@ def without_dropped_adjustments(plan: HoldingPlan, lots: pl.DataFrame) -> pl.Dat
 
 
 def _same_date(past: Past) -> list[Entry]:
-    """This step's earlier entries for the date, if they had a file that this run does not."""
+    """This step's earlier entries for the date."""
     now = past.now
-    entries = (one for one in past.own(past.earlier_runs) if (one.step, one.run_date) == (now.step, now.run_date))
-    return [one for one in entries if _gone(one, past)]
+    return [one for one in past.own(past.earlier_runs) if (one.step, one.run_date) == (now.step, now.run_date)]
 
 
-def _gone(entry: Entry, past: Past) -> list[LoadedFile]:
-    return [then for then in entry.files if not any(then.is_copy_of(file) for file in past.now.files)]
+def _is_read_again(entry: Entry, past: Past) -> bool:
+    return all(any(then.is_copy_of(file) for file in past.now.files) for then in entry.files)
 
 
-def _dropped(past: Past, stated: pl.DataFrame, mentions: pl.DataFrame, key: Sequence[str]) -> Iterator[pl.DataFrame]:
+def _dropped(
+    past: Past, entries: list[Entry], stated: pl.DataFrame, mentions: pl.DataFrame, key: Sequence[str]
+) -> Iterator[pl.DataFrame]:
     """The rows of earlier runs' files that a resend in this run lacks, with the resend's `FILE`."""
-    for entry in _same_date(past):
+    for entry in entries:
         later = [file for file in past.now.files if all(one.number > entry.number for one, _ in past.loads_of(file))]
-        for earlier in _deliveries(_gone(entry, past)):
+        for earlier in _deliveries(entry.files):
             rows = stated.filter(pl.col(ENTRY) == entry.number, pl.col(FILE).is_in(earlier))
             yield from _lacking(rows, mentions, later, key)
 
@@ -123,8 +124,9 @@ def _lacking(
 
 def _dropped_since_earlier_runs(plan: TransactionPlan) -> Iterator[pl.DataFrame]:
     past, columns = plan.past, [*plan.unit, "transaction_date"]
-    stated = past.read(_same_date(past), STATED, columns, ~pl.col(IS_CANCEL))
-    for rows in () if stated is None else _dropped(past, stated, plan.mentions, plan.unit):
+    entries = [entry for entry in _same_date(past) if not _is_read_again(entry, past)]
+    stated = past.read(entries, STATED, columns, ~pl.col(IS_CANCEL))
+    for rows in () if stated is None else _dropped(past, entries, stated, plan.mentions, plan.unit):
         since = past.read(
             past.on_days(days_of(rows["transaction_date"])), STATED, plan.unit, among(rows, "transaction_id")
         )
