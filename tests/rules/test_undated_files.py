@@ -12,6 +12,7 @@ from harness import (
     processor,
     read,
 )
+from rules.desk import assert_quiet, prices, prices_feed
 
 from airflow_rcf.runtime.load import load_dataflow
 
@@ -103,3 +104,11 @@ def test_yesterdays_file_is_not_todays(workspace):
     assert {row["effectiveAt"][:10] for row in workspace.table("holdings")} == {"2026-03-01"}
     assert workspace.run(feed).status == workspace.run(feed).status == "Completed"
     assert workspace.run(feed, run_date="2026-03-03", force=True).status == "Completed"
+
+
+def test_yesterdays_prices_are_not_todays_but_may_linger_beside_them(desk):
+    feed = prices_feed(effectiveAtSource="")
+    desk.add(feed, 2, prices((1, 10), (1, 5, "B")))
+    assert "already loaded for 2026-03-02" in desk.add(feed, 3).messages
+    assert_quiet(desk.add(feed, 3, prices((1, 11))))
+    assert (desk.priced(), desk.priced("B")) == ({2: 10, 3: 11}, {2: 5})
