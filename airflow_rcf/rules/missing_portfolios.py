@@ -12,7 +12,7 @@ from airflow_rcf.settings.errors import quoted
 
 
 def tell_of_missing_portfolios(past: Past, mentions: pl.DataFrame, ctx: SinkContext) -> None:
-    """A feed may send a file for each fund, so "last time" is the last day's files that shared a portfolio with this."""
+    """A feed may send a file for each fund, so "last time" is the last files that shared a portfolio with this."""
     now, mentioned = past.now, set(mentions.select(PORTFOLIO_NAME.unique()).to_series())
     entries = [one for one in past.own(past.entries) if one.step == now.step and one.run_date <= now.run_date]
     entries.sort(key=lambda one: one.run_date)

@@ -21,6 +21,8 @@ def test_a_leg_that_a_row_no_longer_has_is_cancelled(desk, send, row, left):
     desk.deliver(FEED, 2, WITH_FEES)
     assert_quiet(send(desk, FEED, 3, blotter(row)))
     assert desk.booked() == left | each(["U", "Ufee"])
+    assert_quiet(desk.add(FEED, 4, blotter("V")))
+    assert desk.booked() == left | each(["U", "Ufee", "V"])
 
 
 def test_a_row_with_the_id_of_a_later_leg_is_about_that_leg_alone(desk):

@@ -72,3 +72,18 @@ def test_a_cancel_may_come_twice(desk):
     for day in (3, 4):
         assert_quiet(desk.deliver(FEED, day, blotter(trade("T", VOID, day=day))))
     assert (desk.booked(), desk.booked("I")) == ({}, {"T": 1})
+
+
+def test_a_move_beside_the_old_file_is_held_on_its_day_and_not_booked_later(desk):
+    desk.add(FEED, 2, blotter("TU"))
+    assert_held(desk.add(FEED, 3, blotter(MOVED)), "idsUniqueIn")
+    assert_quiet(desk.add(FEED, 4, blotter("V")))
+    assert (desk.booked(), desk.booked("I")) == ({"T": 1, "U": 1, "V": 1}, {})
+
+
+def test_a_backfill_that_reads_a_trade_after_its_move_and_cancel_does_not_revive_it(desk):
+    desk.deliver(MOVING, 2, blotter("T"))
+    desk.deliver(MOVING, 3, blotter(MOVED))
+    desk.deliver(MOVING, 4, blotter(trade("T", VOID, "I")))
+    assert desk.deliver(MOVING, 2, blotter("T")).counts == {"skipped": 1}
+    assert (desk.booked(), desk.booked("I")) == ({}, {})

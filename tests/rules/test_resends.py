@@ -122,3 +122,10 @@ def test_further_adjustments_are_no_resend(desk):
     desk.deliver(adjusting(), 2, statement(2, lots("ABC")))
     assert_quiet(desk.deliver(adjusting(), 2, statement(2, lots("CD", 2))))
     assert desk.held() == each("AB") | each("CD", 2)
+
+
+def test_a_dry_run_holds_what_a_real_one_does_and_is_no_earlier_file(desk):
+    desk.deliver(FEED, 2, blotter("TUVW"))
+    dry, real = desk.deliver(FEED, 2, blotter("TUVX"), is_dry=True), desk.add(FEED, 2)
+    assert_held(dry, 'dropped "W"')
+    assert (dry.counts, dry.report.plan, dry.report.changes) == (real.counts, real.report.plan, real.report.changes)

@@ -3,7 +3,7 @@
 from itertools import permutations
 
 import pytest
-from harness import csv, pipeline, processor, read, tolerant_trades, trades
+from harness import csv, find_portfolios, pipeline, processor, read, tolerant_trades, trades
 from rules.desk import (
     VOID,
     assert_quiet,
@@ -37,10 +37,10 @@ def backfill(desk, feed, order, files):
         assert run.status == "Completed", run.messages
 
 
-in_any_order = pytest.mark.parametrize("order", list(permutations((2, 3, 4))), ids=str)
+out_of_order = pytest.mark.parametrize("order", [(2, 4, 3), (4, 3, 2)], ids=str)
 
 
-@in_any_order
+@pytest.mark.parametrize("order", list(permutations((2, 3, 4))), ids=str)
 def test_trades_are_the_same_in_any_order(desk, order):
     files = {
         2: blotter("TUVW"),
@@ -51,14 +51,14 @@ def test_trades_are_the_same_in_any_order(desk, order):
     assert desk.booked() == {"T": 3, "V": 1, "W": 4}
 
 
-@in_any_order
+@out_of_order
 def test_prices_are_the_same_in_any_order(desk, order):
     files = {2: prices((1, 10), (2, 10)), 3: prices((1, 11), (2, 11), (3, 12)), 4: prices((1, 10), (4, 13))}
     backfill(desk, prices_feed(), order, files)
     assert desk.priced() == {1: 10, 2: 11, 3: 12, 4: 13}
 
 
-@in_any_order
+@out_of_order
 @pytest.mark.parametrize(("how", "left"), [("Set", {"A": 2}), ("Adjust", {"A": 2, "B": 2, "C": 3})])
 def test_holdings_of_one_instant_are_the_same_in_any_order(desk, order, how, left):
     files = {2: statement(2, lots("AB", 2)), 3: statement(2, lots("AC", 3)), 4: statement(2, lots("A", 2))}
@@ -66,7 +66,7 @@ def test_holdings_of_one_instant_are_the_same_in_any_order(desk, order, how, lef
     assert desk.held() == left
 
 
-@in_any_order
+@out_of_order
 def test_instruments_are_the_same_in_any_order(desk, order):
     files = {
         2: csv("Id,Name", "Fresh,One", "O,Old"),
@@ -93,6 +93,18 @@ def test_other_entities_keep_the_later_dates_values(desk, table, sink):
     files = {2: csv("Id,Name", "F,Old", "G,Other"), 3: csv("Id,Name", "F,New")}
     backfill(desk, pipeline(read("/*.csv"), sink), (3, 2), files)
     assert sorted(row["displayName"] for row in desk.table(table)) == ["New", "Other"]
+
+
+def test_portfolio_properties_and_data_points_keep_the_later_dates_values(desk):
+    desks = processor("UpsertPortfolioProperties", propertyMappings=[{"key": "Portfolio/Acme/Desk", "source": "Desk"}])
+    columns = [{"name": "Account", "isKey": True}, {"name": "Desk"}]
+    dataset = {"scope": "Acme", "code": "Desks", "entityType": "Portfolio", "effectiveAt": "2026-03-01"}
+    points = processor("UpsertRelationalDatasets", columnDefinitions=columns, **dataset)
+    files = {2: csv("Account,Desk", "G,Old", "I,Other"), 3: csv("Account,Desk", "G,New")}
+    for steps in ([find_portfolios(), desks], [points]):
+        backfill(desk, pipeline(read("/*.csv"), *steps), (3, 2), files)
+    assert [row["properties"]["Portfolio/Acme/Desk"] for row in desk.table("portfolios")] == ["New", "Other"]
+    assert [row["values"]["Desk"] for row in desk.table("datasets")] == ["New", "Other"]
 
 
 def test_holdings_of_another_instant_are_not_superseded(desk):

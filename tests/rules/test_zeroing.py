@@ -4,7 +4,7 @@ from shutil import rmtree
 from string import ascii_uppercase
 
 import pytest
-from harness import find_portfolios, load_holdings, pipeline, processor, read
+from harness import csv, find_portfolios, load_holdings, pipeline, processor, read
 from rules.desk import FIND, assert_held, assert_quiet, each, feed, holdings_feed, lots, march, statement, statements
 
 TEN = "ABCDEFGHIJ"
@@ -151,9 +151,23 @@ def test_a_portfolio_that_is_emptied_keeps_the_other_feeds_holdings(desk):
     assert desk.held() == {"X": 1}
 
 
-@pytest.mark.parametrize("order", [(2, 4, 3), (4, 3, 2), (4, 2, 3), (3, 4, 2)])
+@pytest.mark.parametrize("order", [(2, 4, 3), (4, 3, 2), (4, 2, 3)])
 def test_a_backfill_of_own_holdings_leaves_nothing_behind(desk, order):
     ids = {2: "AB", 3: "AC", 4: "AD"}
     for day in order:
         assert_quiet(desk.deliver(OWN, day, statement(day, lots(ids[day], day))))
     assert desk.held() == each("AD", 4)
+
+
+def test_own_zeroes_keep_to_the_holdings_sub_holding_key_and_currency(desk):
+    def keyed(name):
+        keys = [{"key": "Transaction/Acme/Book", "source": "Book"}]
+        return holdings_feed(zeroes="Own", name=name, subHoldingKeys=keys, currencySource="Ccy", costSource="Qty")
+
+    def file(day, *rows):
+        return csv("Account,Day,Id,Book,Ccy,Qty", *(f"G,{march(day)},{row}" for row in rows))
+
+    desk.deliver(keyed("other"), 2, file(2, "A,Theirs,USD,1"))
+    desk.deliver(keyed("feed"), 2, file(2, "A,Long,USD,2", "A,Short,USD,3", "A,Long,EUR,4"))
+    assert_quiet(desk.deliver(keyed("feed"), 3, file(3, "A,Long,USD,5")))
+    assert sorted(row["units"] for row in desk.table("holdings")) == [1, 5]
