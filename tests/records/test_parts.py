@@ -38,6 +38,6 @@ def test_a_persisted_flow_needs_no_earlier_one(workspace):
 
 
 def test_columns_with_any_name_wait_on_disk_and_come_back(workspace, monkeypatch):
-    monkeypatch.setattr("airflow_rcf.flows.staging._CELLS_IN_MEMORY", 1)
+    monkeypatch.setattr("airflow_rcf.flows.spool._CELLS_IN_MEMORY", 1)
     workspace.run(pipeline(read(), write()), "*,^a$,self,^.*$\n1,x,same,p\n2,x,same,q\n")
     assert [list(row.values()) for row in workspace.exported()] == [["1", "x", "same", "p"], ["2", "x", "same", "q"]]
