@@ -72,21 +72,22 @@ class HoldingPlan(Plan):
         """The holdings that a resent Adjust no longer has."""
         self._written: set[str] = set()
 
-    def add(self, lots: pl.DataFrame) -> None:
-        """Plan the lots of some whole portfolios."""
+    def add(self, lots: pl.DataFrame, changes: pl.DataFrame | None = None) -> None:
+        """Plan the lots of some whole portfolios. An undo knows already what `changes` they make to the holdings."""
         lots = with_absent(as_lots(lots), dict.fromkeys(_FLAGS, pl.Boolean()) | HIDDEN_COLUMNS)
         lots = lots.with_columns(pl.col(_FLAGS).fill_null(False))
         book, instants = self.ctx.book, lots.select(*INSTANT, "mode", REPLACES).unique(INSTANT, maintain_order=True)
         replaced = as_lots(book.adjustments(instants.select(INSTANT)))
         at_instant = self._against_adjustments(lots, replaced)
         sent = _instants_to_send(instants, at_instant, replaced)
-        # Where only the adjustment is put back, or it is already as asked, it is all that need be compared.
-        by_position = sent.filter(~pl.col(REPLACES))
-        changes = stacked(
-            self._against_positions(only(lots, by_position, INSTANT), replaced, at_instant),
-            without(at_instant, by_position, INSTANT).with_columns(pl.lit(True).alias(REPLACES)),
-        )
-        self._sort(changes)
+        if changes is None:
+            # Where only the adjustment is put back, or it is already as asked, it is all that need be compared.
+            by_position = sent.filter(~pl.col(REPLACES))
+            changes = stacked(
+                self._against_positions(only(lots, by_position, INSTANT), replaced, at_instant),
+                without(at_instant, by_position, INSTANT).with_columns(pl.lit(True).alias(REPLACES)),
+            )
+        self._sort(stacked(at_instant.clear(), changes))
         lots = lots.join(
             sent.select(*INSTANT, pl.lit(True).alias(IS_SENT)), on=INSTANT, how="left", maintain_order="left"
         )
