@@ -36,7 +36,7 @@ _LATE_IMPORTS = (
     "httpx",
     "tenacity",
 )
-_WRITERS = ("airflow_rcf/books/", "airflow_rcf/connectors/", "airflow_rcf/store/", "airflow_rcf/flows/attempt")
+_WRITERS = tuple(f"airflow_rcf/{part}" for part in ("books/", "connectors/", "store/", "runs/journal", "flows/attempt"))
 _HUNG_SECONDS = 180
 
 
@@ -86,7 +86,7 @@ def _carry_out(name, definition, store, run_id, day, trap, connections):
             dataflow, trap = load_dataflow(definition), _Trap(**trap)
             start_run(dataflow, store, run_id, Dates(day, day), Options())
         else:
-            run, trap = resume_run(RunFolder.of(store, "feed", run_id), definition.parent), _Trap(**trap)
+            run, trap = resume_run(RunFolder.of(store, definition.stem, run_id), definition.parent), _Trap(**trap)
             write_report(run) if name == "report" else execute_step(run, run.step(name))
         reply = {"end": "finished"}
     except BaseException as error:
