@@ -4,14 +4,21 @@ import copy
 import json
 import random
 import shutil
+from collections import Counter
 
-import polars as pl
 from fake_tenant.portfolios import plant
 from harness import ISINS, SEED, Workspace, csv, find_portfolios, load_holdings, load_trades, processor, read, write
+
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, STATED
+from airflow_rcf.plans.holdings import LOTS
+from airflow_rcf.records.columns import FILE
+from airflow_rcf.runs.journal import TABLE, Journal, standing
 
 MONDAY, TUESDAY = "2026-03-02", "2026-03-03"
 _ACCOUNTS = ("GROWTH", "INCOME", "THEIRS")
 _COPIED = ["Ref", "Account", "Isin", "Qty", "Note"]
+_ORIGIN = (TABLE, IS_CANCEL, LINE)
 
 
 def files():
@@ -73,10 +80,28 @@ class LocalWorld(Workspace):
     def exports(self):
         return {path.name: path.read_bytes() for path in self.drive.glob("out/[!.]*")}
 
-    def history(self):
-        """The ids that a later rerun of Monday would leave alone."""
-        keys = self.store.keys(f"history/feed/lusid_default/transactions/{TUESDAY}")
-        return set(pl.concat(map(self.store.scan, keys)).collect().rows())
+    def journal(self):
+        """Each change that stands, as often as it is recorded, and each key that Tuesday stated, changed or not.
+
+        Which attempt or which of two runs made a change is left out, since the faults decide that.
+        """
+        (journal,) = Journal.all(self.store)
+        changes, stated = Counter(), set()
+        for entry in standing(journal.read_entries()):
+            assert entry.is_done, entry
+            for row in _rows(journal, entry, CHANGES):
+                values = {name: value for name, value in row.items() if name in _ORIGIN or not name.startswith("rcf:")}
+                told = sorted((name, str(value)) for name, value in values.items() if value is not None)
+                changes[entry.entity, entry.run_date, entry.file(row[FILE] or entry.files[0].number).name, *told] += 1
+            if str(entry.run_date) == TUESDAY and entry.entity != "instruments":
+                rows = _rows(journal, entry, [*STATED, LOTS])
+                stated |= {(entry.entity, row["code"], row.get("transaction_id") or row["luid"]) for row in rows}
+        return changes, stated
+
+
+def _rows(journal, entry, tables):
+    rows = journal.read([entry], tables)
+    return [] if rows is None else rows.to_dicts()
 
 
 class TenantWorld(LocalWorld):

@@ -116,7 +116,7 @@ def test_retries_leave_what_a_clean_run_leaves(world, sftp, workers, capsys):
     world.save()
     clean = trial.run_cleanly(workers[0], TUESDAY)
     assert clean[:2] == ("Completed", {"loaded": 71, "skipped": 36, "failed": 1})
-    book, history, trial.whole_exports = world.contents(), world.history(), world.exports()
+    book, journal, trial.whole_exports = world.contents(), world.journal(), world.exports()
 
     for round in count():
         world.restore()
@@ -132,7 +132,8 @@ def test_retries_leave_what_a_clean_run_leaves(world, sftp, workers, capsys):
         if rival_day:
             # Monday's counts depend on which run wrote first.
             assert rival.result() == clean if rival_day == TUESDAY else rival.result()[0] == "Completed"
-        assert (world.contents(), world.history(), world.exports()) == (book, history, trial.whole_exports)
+        assert (world.contents(), world.exports()) == (book, trial.whole_exports)
+        assert world.journal() == journal
         if trial.landed.total() >= FAULTS / 2:
             break
     with capsys.disabled():

@@ -1,4 +1,4 @@
-"""The book is held to a simulated world, on ordinary days and through mishaps. docs/simulated-year.md has the method."""
+"""The book is held to a simulated world, on good days and bad. docs/simulated-year.md has the method."""
 
 import os
 import shutil

@@ -79,7 +79,7 @@ class Turn:
         return judge(self._before[self.feed], book[self.feed], self.truth, self.is_loud)
 
     def remedy(self):
-        """Retry a task that died. Or else undo what was wrong, load the right file, and approve what that leaves held."""
+        """Retry a task that died. Or else undo what was wrong, load the right file, and approve it if it is held."""
         if self.retry:
             self.runs.append(self.retry())
             self.remedies.append("retry")
