@@ -44,6 +44,15 @@ class DefinitionError(Stop):
         super().__init__("\n".join(map(str, self.diagnostics)))
 
 
+def is_interrupt(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind the error. DuckDB raises its own error in place of `KeyboardInterrupt`."""
+    while error is not None:
+        if isinstance(error, KeyboardInterrupt) or (type(error), str(error)) == (RuntimeError, "Query interrupted"):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
 def nearest(name: str, known: Iterable[str], most: int = 1, cutoff: float = 0.5) -> list[str]:
     spellings = {candidate.lower(): candidate for candidate in known}
     return [spellings[match] for match in get_close_matches(name.lower(), spellings, most, cutoff)]
