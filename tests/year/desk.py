@@ -38,6 +38,7 @@ class Desk(Workspace):
         """`worker` carries out the tasks that are to be killed."""
         super().__init__(folder)
         self.seed(SEED)
+        self._contents = None
         self._worker, self._moments, self._run_ids = worker, {}, (f"run{number}" for number in count())
         # Each feed has a twin, such as another custodian's, for files to go astray in.
         names = {name: feed for feed in FEEDS for name in (feed, f"other-{feed}")}
@@ -90,14 +91,18 @@ class Desk(Workspace):
             pass
 
         def retry():
+            self._contents = None
             execute_step(run, sink)
             return Ran.of(write_report(run))
 
         return Ran.of(write_report(run)), was_felt, retry
 
     def read(self):
-        return read_book(self.book)
+        """Opening the book is slow, so it is read again only once a run may have changed it."""
+        self._contents = self._contents or read_book(self.book)
+        return self._contents
 
     def _start(self, name, day, **options):
+        self._contents = None
         dataflow, run_id = self._dataflows[name], next(self._run_ids)
         return start_run(dataflow, self.store, run_id, Dates(day, day), Options(**options), self.book)
