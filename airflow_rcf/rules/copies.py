@@ -71,10 +71,12 @@ def _copies(plan: Plan) -> pl.DataFrame:
 
 
 def _since(entries: list[Entry], rows: pl.DataFrame) -> list[Entry]:
-    first = rows.select(pl.min("first")).item()
-    return [entry for entry in entries if first is not None and entry.number >= first]
+    """Those that came after a file's first load, or were for a later date. A backfill makes the two differ."""
+    first, date = rows.select(pl.min("first"), pl.min("loaded_for")).row(0)
+    return [entry for entry in entries if first is not None and (entry.number >= first or entry.run_date > date)]
 
 
 def _undoing(rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(pl.col(ENTRY) >= pl.col("first"), pl.col("sha256").ne_missing(pl.col("checksum")))
+    is_later = (pl.col(ENTRY) >= pl.col("first")) | (pl.col("run_date") > pl.col("loaded_for"))
+    rows = rows.filter(is_later, pl.col("sha256").ne_missing(pl.col("checksum")))
     return rows.with_columns(pl.col("file").fill_null("a later run"))
