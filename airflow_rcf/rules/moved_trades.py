@@ -5,7 +5,7 @@ import polars as pl
 from airflow_rcf.books.model import MESSAGE, TRANSACTION_KEY
 from airflow_rcf.books.rows import PORTFOLIO_NAME
 from airflow_rcf.plans.columns import IS_CANCEL, NEW, PORTFOLIO_KEY, STATED, UNCHANGED
-from airflow_rcf.plans.lots import without
+from airflow_rcf.plans.lots import only, without
 from airflow_rcf.plans.past import among, days_of
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS, ID
@@ -31,11 +31,12 @@ def moved_trade(plan: TransactionPlan, policy: TransactionPolicy) -> pl.DataFram
 
 
 def move_trades(plan: TransactionPlan) -> None:
-    """Cancel each new transaction where it was before, unless a run for a later date put it there."""
+    """Cancel each new transaction where it was before, unless that is later news than its row."""
     rows = _booked_elsewhere(plan, is_exact=False)
     if rows is None:
         return
-    is_late = (pl.col("run_date") > plan.entry.run_date) & (not plan.ctx.options.force)
+    is_old = (pl.col("run_date") > plan.entry.run_date) | pl.col(FILE).is_in(plan.past.lingering)
+    is_late = is_old & (not plan.ctx.options.force)
     late = because(
         rows.filter(is_late),
         'Transaction "{}" was put in {} by the run for {}.',
@@ -44,7 +45,11 @@ def move_trades(plan: TransactionPlan) -> None:
         "run_date",
     )
     plan.skip(plan.with_same_record(late.select(*plan.unit, MESSAGE).unique(plan.unit)))
-    plan.cancel(_keys_there(without(rows, late, plan.unit), *HIDDEN_COLUMNS))
+    left = _keys_there(without(rows, late, plan.unit), *HIDDEN_COLUMNS)
+    restated = only(left, plan.pick(STATED, *plan.unit), plan.unit).select(*plan.unit, FILE).unique(plan.unit)
+    if restated.height:
+        plan.withdraw(because(restated, 'Transaction "{}" has moved to another portfolio.', "transaction_id"))
+    plan.cancel(left)
 
 
 def fail_misdirected_cancels(plan: TransactionPlan) -> None:
@@ -74,11 +79,14 @@ def _booked_elsewhere(plan: TransactionPlan, is_exact: bool) -> pl.DataFrame | N
     )
     if stated is None:
         return None
-    stated = without(stated, plan.mentions, plan.unit).sort("run_date").unique(plan.unit, keep="last")
+    # A file that only lingers is no part of the delivery, except to its own rows.
+    fresh = plan.mentions.filter(~pl.col(FILE).is_in(past.lingering).fill_null(False))
+    stated = without(stated, fresh, plan.unit).sort("run_date").unique(plan.unit, keep="last")
     booked = plan.read(plan.ctx.book, stated.lazy(), plan.entry).join(
         stated.select(*plan.unit, "run_date"), on=plan.unit
     )
     rows = new.join(_as_there(booked, "luid", "transaction_date", "run_date"), on="transaction_id", suffix=" there")
+    rows = without(rows, _as_there(plan.mentions, FILE), [*_THERE, "transaction_id", FILE])
     has_day = pl.col("transaction_date").dt.date() == pl.col("transaction_date there").dt.date()
     has_instrument = pl.col("luid") == pl.col("luid there")
     return rows.filter(has_day & has_instrument if is_exact else has_day | has_instrument)

@@ -17,3 +17,20 @@ def test_a_backfilled_file_that_lingers_does_not_undo_a_later_date(workspace):
     run = workspace.run(FEED, {"wednesday.csv": trades(("T2", 1))}, run_date=WEDNESDAY)
     assert workspace.transactions == {"T1": 6, "T2": 1}
     assert (run.status, run.report.attention) == ("Completed", [])
+
+
+def test_a_lingering_file_does_not_make_a_moved_trade_look_like_a_block(workspace):
+    workspace.run(FEED, {"monday.csv": trades(("T1", 5))}, run_date=MONDAY)
+    run = workspace.run(FEED, {"tuesday.csv": trades(("T1", 5, "INCOME", APPLE))}, run_date=TUESDAY)
+    assert funds(workspace) == {("GROWTH", "T1")}
+    assert "idsUniqueIn" in run.report.message
+
+
+def test_a_trade_moves_although_its_first_file_lingers(workspace):
+    feed = tolerant_trades(source=FOLDER, idsUniqueIn="Dataflow")
+    workspace.run(feed, {"monday.csv": trades(("T1", 5))}, run_date=MONDAY)
+    moved = workspace.run(feed, {"tuesday.csv": trades(("T1", 5, "INCOME", APPLE))}, run_date=TUESDAY)
+    assert funds(workspace) == {("INCOME", "T1")}
+    later = workspace.run(feed, {"wednesday.csv": trades(("T2", 1))}, run_date=WEDNESDAY)
+    assert funds(workspace) == {("INCOME", "T1"), ("GROWTH", "T2")}
+    assert [(run.status, run.report.attention) for run in (moved, later)] == [("Completed", [])] * 2
