@@ -2,16 +2,19 @@
 
 import polars as pl
 
-from airflow_rcf.plans.columns import CHANGES, PORTFOLIO_KEY, stacked
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, PORTFOLIO_KEY, STATED, own_values, stacked
 from airflow_rcf.plans.holdings import LOTS, HoldingPlan
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.lots import INSTANT, only, without
 from airflow_rcf.plans.past import among
 from airflow_rcf.plans.plan import Plan
+from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.rule import because, rule
 from airflow_rcf.runs.entry import Entry
 from airflow_rcf.runs.journal import ENTRY
+from airflow_rcf.settings.errors import plural
 
 _WOULD = "Undo a later change, from a file with the checksum of one that was loaded before"
 _WHY = "{} was loaded before, for {}, and would undo what {} has changed since"
@@ -61,6 +64,27 @@ def tell_of_copies(plan: Plan, numbers: pl.Series) -> None:
         if earlier and file.number in numbers and file.number not in past.lingering and not plan.ctx.options.force:
             entry, then = earlier[0]
             plan.ctx.attention(f"{file.name} is a copy of {then.name}, which was loaded for {entry.run_date}.")
+
+
+def tell_of_overruled_rows(plan: TransactionPlan) -> None:
+    """Of two files the newer wins, but a copy of an old one is newer only by its name or its time."""
+    loads = {file.number: [then for _, then in plan.past.loads_of(file)] for file in plan.entry.files}
+    new = [number for number, earlier in loads.items() if not earlier]
+    copies = [one for one in plan.entry.files if loads[one.number] and not any(map(one.is_same_as, loads[one.number]))]
+    if not new or plan.ctx.options.force:
+        return
+    for copy in copies:
+        values = [*own_values(plan.staged.rows.empty_frame), IS_CANCEL]
+        rows = plan.staged.rows.ever(*values, FILE, LINE)
+        won = plan.pick(STATED, *plan.unit, where=pl.col(FILE) == copy.number)
+        lost = only(rows.filter(pl.col(FILE).is_in(new)), won, plan.unit)
+        lost = without(lost, rows.filter(pl.col(FILE) == copy.number), values)
+        if lost.height:
+            first = lost.sort(FILE, LINE).select(plan.ctx.input.places()).item(0, 0)
+            plan.ctx.attention(
+                f"{copy.name} is a copy of a file that was loaded before, and overrules {plural(lost.height, 'row')} "
+                f"of a new file, from {first} on. Remove the copy, and run again."
+            )
 
 
 def _copies(plan: Plan) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from airflow_rcf.plans.quotes import QuotePlan
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.amendments import erased_value, reused_id
-from airflow_rcf.rules.copies import stale_copy, stale_statement, tell_of_copies
+from airflow_rcf.rules.copies import stale_copy, stale_statement, tell_of_copies, tell_of_overruled_rows
 from airflow_rcf.rules.dropped_legs import cancel_dropped_legs
 from airflow_rcf.rules.holding_back import report_held
 from airflow_rcf.rules.moved_trades import fail_misdirected_cancels, move_trades, moved_trade
@@ -48,6 +48,7 @@ INSTRUMENT_RULES = (stale_copy,)
 
 
 def review_transactions(plan: TransactionPlan, policy: TransactionPolicy) -> None:
+    tell_of_overruled_rows(plan)
     if policy.ids_unique_in != "Portfolio" and not plan.ctx.options.force:
         fail_misdirected_cancels(plan)
     if policy.ids_unique_in == "Dataflow":

@@ -34,3 +34,18 @@ def test_a_trade_moves_although_its_first_file_lingers(workspace):
     later = workspace.run(feed, {"wednesday.csv": trades(("T2", 1))}, run_date=WEDNESDAY)
     assert funds(workspace) == {("INCOME", "T1"), ("GROWTH", "T2")}
     assert [(run.status, run.report.attention) for run in (moved, later)] == [("Completed", [])] * 2
+
+
+def test_a_copy_of_an_old_file_does_not_hide_an_amendment_in_silence(workspace):
+    workspace.run(FEED, {"monday.csv": (monday := trades(("T1", 5)))}, run_date=MONDAY)
+    run = workspace.run(FEED, {"tuesday.csv": trades(("T1", 6), ("T2", 1)), "again.csv": monday}, run_date=TUESDAY)
+    assert workspace.transactions == {"T1": 5, "T2": 1}
+    (sentence,) = run.report.attention
+    assert "/again.csv" in sentence
+    assert "/tuesday.csv:2" in sentence
+
+
+def test_a_copy_that_agrees_with_the_new_file_is_quiet(workspace):
+    workspace.run(FEED, {"monday.csv": (monday := trades(("T1", 5)))}, run_date=MONDAY)
+    run = workspace.run(FEED, {"tuesday.csv": trades(("T1", 5), ("T2", 1)), "again.csv": monday}, run_date=TUESDAY)
+    assert (run.status, run.report.attention) == ("Completed", [])
