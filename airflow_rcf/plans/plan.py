@@ -132,7 +132,7 @@ class Plan(ABC):
             counts["unchanged"] = max(counts["unchanged"] - earlier.counts["new"] - earlier.counts["changed"], 0)
         held = sum(len(self._held[HELD + table]) for table in CHANGES if HELD + table in self._held)
         words = first_changes(self.past.journal, self.past.retried, self.entry, self.names)
-        self.ctx.changed(self.entry.entity, counts, words, max(held, bool(self._held)))
+        self.ctx.changed(self.entry.entity, counts, words, max(held, int(any(map(len, self._held.values())))))
         if summary := self._summary(counts):
             self.ctx.wrote(summary)
 
