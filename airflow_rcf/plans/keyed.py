@@ -127,7 +127,8 @@ class KeyedPlan(Plan):
         both = both.with_columns(known)
         self.tables[REVISED].add(both.filter(is_revised))
         same = both.select(*own_values(rows), pl.selectors.starts_with("rcf:")).filter(~is_revised)
-        self.tables[UNCHANGED].add(same.select(*_ORIGIN, *self.unit, *self.noted, IS_CANCEL))
+        noted = pl.selectors.by_name(self.noted, require_all=False)
+        self.tables[UNCHANGED].add(same.select(*_ORIGIN, *self.unit, noted, IS_CANCEL))
         self._repeated.add(same.filter(self._is_always_sent(same)))
         return both.select(ROW)
 

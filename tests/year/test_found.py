@@ -49,3 +49,9 @@ def test_a_copy_that_agrees_with_the_new_file_is_quiet(workspace):
     workspace.run(FEED, {"monday.csv": (monday := trades(("T1", 5)))}, run_date=MONDAY)
     run = workspace.run(FEED, {"tuesday.csv": trades(("T1", 5), ("T2", 1)), "again.csv": monday}, run_date=TUESDAY)
     assert (run.status, run.report.attention) == ("Completed", [])
+
+
+def test_a_run_that_only_added_trades_can_be_undone(workspace):
+    run = workspace.run(FEED, {"monday.csv": trades(("T1", 5))})
+    undone = workspace.run(FEED, undo=run.report.folder, reason="Wrong file")
+    assert (undone.status, workspace.transactions) == ("Completed", {})
