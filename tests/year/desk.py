@@ -59,7 +59,9 @@ class Desk(Workspace):
             run = self._start(dataflow, day, **options)
         except Stop as refusal:
             return Ran(None, True, True, str(refusal))
-        return Ran.of(run_all(run))
+        ran = Ran.of(run_all(run))
+        assert " failed with " not in ran.words, f"A crash is loud, but it is no rule's work: {ran.words}"
+        return ran
 
     def launch_into(self, fault, feed, day, chance):
         """A run whose sink is killed, or finds its disk full. Also gives whether it felt that, and a way to retry.

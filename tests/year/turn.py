@@ -87,6 +87,7 @@ class Turn:
         if wrongly_written(self._before[self.feed], self.desk.read()[self.feed], self.truth):
             self.run(undo=self.runs[-1].folder, reason="Wrong file")
             self.remedies.append("undo")
+            assert self.desk.read() == self._before, f"The undo did not put the book back.\n{self.story()}"
         for name in self._strays:
             self.desk.remove(self.feed, name)
         self.load(self.rows)
@@ -94,6 +95,7 @@ class Turn:
         if self.runs[-1].is_errored:
             self.run(approve=self.runs[-1].folder, reason="The sender confirms it")
             self.remedies.append("approve")
+        assert not self.runs[-1].is_errored, f"The remedy failed.\n{self.story()}"
 
     def story(self):
         """For a failure's message."""
