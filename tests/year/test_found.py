@@ -55,3 +55,11 @@ def test_a_run_that_only_added_trades_can_be_undone(workspace):
     run = workspace.run(FEED, {"monday.csv": trades(("T1", 5))})
     undone = workspace.run(FEED, undo=run.report.folder, reason="Wrong file")
     assert (undone.status, workspace.transactions) == ("Completed", {})
+
+
+def test_a_file_that_lingered_through_a_later_run_blocks_no_backfill(workspace):
+    workspace.run(FEED, {"monday.csv": trades(("T1", 5))}, run_date=MONDAY)
+    workspace.run(FEED, {"wednesday.csv": trades(("T2", 1))}, run_date=WEDNESDAY)
+    run = workspace.run(FEED, {"tuesday.csv": trades(("T1", 6))}, run_date=TUESDAY)
+    assert workspace.transactions == {"T1": 6, "T2": 1}
+    assert (run.status, run.report.attention) == ("Completed", [])
