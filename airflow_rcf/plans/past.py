@@ -123,7 +123,7 @@ def days_of(instants: pl.Series) -> list[date]:
     return instants.unique().dt.date().drop_nulls().unique().sort().to_list()
 
 
-def from_other_files(past: Past, entry: Entry, rows: pl.DataFrame | None) -> pl.DataFrame | None:
-    """Those of the journal's rows that did not come from a copy of one of the entry's files."""
-    own = [file.sha256 for file in entry.files if file.sha256]
+def from_other_files(past: Past, entries: list[Entry], rows: pl.DataFrame | None) -> pl.DataFrame | None:
+    """Those of the journal's rows that did not come from a copy of one of the entries' files."""
+    own = [file.sha256 for entry in entries for file in entry.files if file.sha256]
     return None if rows is None else past.with_files(rows).filter(~pl.col("sha256").is_in(own).fill_null(False))

@@ -77,7 +77,7 @@ def _reverse(entry: Entry, later: list[Entry], past: Past, ctx: SinkContext) -> 
         ctx.attention(f"The undo left {quoted(dated)}, since it is not known what that was at each date.")
     is_restored = kind.is_in_book(ctx.book, kind.reversed(rows), entry)
     is_as_left = kind.is_in_book(ctx.book, kind.as_left(rows), entry)
-    restated = from_other_files(past, entry, past.read(later, STATED, kind.unit, among(rows, kind.telling)))
+    restated = from_other_files(past, [entry], past.read(later, STATED, kind.unit, among(rows, kind.telling)))
     left = stacked(
         rows.filter(~is_as_left & ~is_restored),
         None if restated is None else only(rows.filter(is_as_left), restated, kind.unit),

@@ -10,7 +10,7 @@ from airflow_rcf.plans.counted import SUBJECT, CountedPlan
 from airflow_rcf.plans.holdings import IS_SENT, LOTS, HoldingPlan
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.lots import INSTANT, only, without
-from airflow_rcf.plans.past import Past, among, days_of
+from airflow_rcf.plans.past import among, days_of, from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.statements import read_lots
 from airflow_rcf.records.columns import FILE
@@ -28,7 +28,9 @@ def skip_superseded(plan: KeyedPlan) -> None:
     rows = plan.overwriting().select(unit)
     where = among(rows, plan.telling)
     changed = past.changes(past.later, unit, where)
-    restated = _from_later_files(past, past.read(past.later, [UNCHANGED], unit, where))
+    # A later run that read an old file again, because it lingered, said nothing new by it.
+    so_far = [entry for entry in past.entries if entry.run_date <= past.now.run_date]
+    restated = from_other_files(past, so_far, past.read(past.later, [UNCHANGED], unit, where))
     stated_then = past.read(past.same_date, STATED, unit, where)
     if unjournalled is not None:
         changed = stacked(changed, unjournalled.filter(where).collect())
@@ -59,15 +61,6 @@ def skip_superseded_holdings(plan: HoldingPlan) -> None:
         changes = only(plan.pick(CHANGES, *INSTANT, "luid"), keys, key)
         _tell(plan, only(plan.tables[LOTS].pick(None, *INSTANT, "luid", FILE, LINE), changes, key))
         plan.skip(because(keys, "The holding " + _WHY, "run_date").drop("run_date"))
-
-
-def _from_later_files(past: Past, rows: pl.DataFrame | None) -> pl.DataFrame | None:
-    """A later run that read an old file again, because it lingered, said nothing new by it."""
-    if rows is None:
-        return None
-    earlier = (entry for entry in past.entries if entry.run_date <= past.now.run_date)
-    old = [file.sha256 for entry in earlier for file in entry.files if file.sha256]
-    return past.with_files(rows).filter(~pl.col("sha256").is_in(old).fill_null(False)).select(rows.columns)
 
 
 def _superseded(
