@@ -23,12 +23,14 @@ _ORIGIN = (TABLE, IS_CANCEL, LINE)
 
 def files():
     """Tuesday's amend and cancel some of Monday's trades, bring new instruments, and close positions."""
-    chance, made = random.Random(0), {}
+    chance, made, deals = random.Random(0), {}, {}
     for day, refs, new in ((MONDAY, range(60), range(4)), (TUESDAY, range(40, 120), range(2, 9))):
         isins = [*ISINS, *(f"XS{number:010}" for number in new)]
         trades = [
-            (f"T{ref}", _ACCOUNTS[ref % 3], isins[ref % len(isins)], day, chance.randint(1, 999), action, note)
+            (f"T{ref}", _ACCOUNTS[ref % 3], isin, dealt, chance.randint(1, 999), action, note)
             for ref in refs
+            # An amendment keeps its instrument and date, or it would be held as an id used again.
+            for isin, dealt in [deals.setdefault(ref, (isins[ref % len(isins)], day))]
             for action, note in [("Cancel" if day == TUESDAY and ref % 4 == 0 else "New", chance.randbytes(200).hex())]
         ]
         trades.append(("BAD", "GROWTH", isins[0], day, "1O0", "New", ""))
