@@ -10,7 +10,7 @@ from airflow_rcf.plans.counted import SUBJECT, CountedPlan
 from airflow_rcf.plans.holdings import IS_SENT, LOTS, HoldingPlan
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.lots import INSTANT, only, without
-from airflow_rcf.plans.past import among, days_of
+from airflow_rcf.plans.past import among, days_of, from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.statements import read_lots
 from airflow_rcf.records.columns import FILE
@@ -28,10 +28,10 @@ def skip_superseded(plan: KeyedPlan) -> None:
     rows = plan.overwriting().select(unit)
     where = among(rows, plan.telling)
     changed = past.changes(past.later, unit, where)
-    restated, stated_then = (
-        past.read(past.later, [UNCHANGED], unit, where),
-        past.read(past.same_date, STATED, unit, where),
-    )
+    # A later run that read an old file again, because it lingered, said nothing new by it.
+    so_far = [entry for entry in past.entries if entry.run_date <= past.now.run_date]
+    restated = from_other_files(past, so_far, past.read(past.later, [UNCHANGED], unit, where))
+    stated_then = past.read(past.same_date, STATED, unit, where)
     if unjournalled is not None:
         changed = stacked(changed, unjournalled.filter(where).collect())
     keys = _superseded(rows, unit, changed, restated, stated_then)
