@@ -23,6 +23,8 @@ from airflow_rcf.settings.names import Text, slug
 
 _REFERENCE_TABLES = ("portfolios", "instruments")
 """Of these, only what differs from the seed is expected."""
+_EXPECTED_TABLES = tuple(table for table in TABLES if table != "positions")
+"""Positions follow from the holdings and transactions, so a case does not repeat them."""
 
 
 class DataflowCase(Settings):
@@ -114,7 +116,7 @@ def run_case(dataflow: Dataflow, path: Path) -> list[str]:
             lines = [line.replace(f"/{run_id}/{source.key}/", "") for line in lines]
         return [
             *lines,
-            *(row for row in _rows(book, *TABLES) if row not in seeded),
+            *(row for row in _rows(book, *_EXPECTED_TABLES) if row not in seeded),
             *_exports(book / "drive" / EXPORTS),
         ]
 

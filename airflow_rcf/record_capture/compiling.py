@@ -24,12 +24,15 @@ def compile_instance(raw: Placed, documents: Documents, validation: Validation) 
     """The equivalent dataflow definition. Raises a `DefinitionError` with everything that is wrong."""
     _, raw_details = read_instance(raw, validation, raw.place)
     details = CaptureDetails.load(raw_details, validation, raw.place)
-    tasks = _Feed(details, documents, validation).tasks() if details else []
+    feed = _Feed(details, documents, validation) if details else None
+    tasks = feed.tasks() if feed else []
     validation.finish()
     assert details
-    own = keys_of(CaptureDetails).keys() - keys_of(RunSettings).keys() | {"rowlimit"}
+    assert feed
+    own = keys_of(CaptureDetails).keys() - keys_of(RunSettings).keys() | {"rowlimit", "ignoreportfoliocodes"}
     inner = {key: value for key, value in raw_details.items() if fold_key(key) not in own}
     inner |= {"rowLimit": details.rows_wanted} if details.rows_wanted else {}
+    inner |= {"ignorePortfolioCodes": feed.ignored_codes} if feed.ignored_codes else {}
     replaced = ("details", "integrationtype", *keys_of(CaptureDetails))
     outer = {key: value for key, value in raw.items() if fold_key(key) not in replaced}
     compiled = Placed({**inner, "tasks": [task.json for task in tasks]}, raw_details.place, raw_details.places)
@@ -40,11 +43,16 @@ class _Feed:
     def __init__(self, details: CaptureDetails, documents: Documents, validation: Validation) -> None:
         self._details, self._documents, self._validation = details, documents, validation
         self._control = details.control_filename.lstrip("/")
+        raw = self._read(self._control, details.place("control_filename"))
+        self._specs = [] if raw is None else read_specs(raw, validation, self._top(self._control))
+
+    @property
+    def ignored_codes(self) -> list[str]:
+        of_specs = (code for spec in self._specs for code in spec.ignore_portfolio_codes)
+        return list(dict.fromkeys([*self._details.ignore_portfolio_codes, *of_specs]))
 
     def tasks(self) -> list[Task]:
-        place = self._details.place("control_filename")
-        raw = self._read(self._control, place)
-        specs = [] if raw is None else read_specs(raw, self._validation, self._top(self._control))
+        specs = self._specs
         is_pooled = sum("Holdings" in spec.import_types for spec in specs) > 1
         tasks = [Task(spec.file_reference, spec, spec.max_ingestion_failures) for spec in specs]
         all_lots = [

@@ -65,6 +65,9 @@ class FileControlSpec(Section):
     )
 
     portfolio_scope: Code | None = setting("Only portfolios in this scope are ours.", None, published=True)
+    ignore_portfolio_codes: list[str] = setting(
+        "Fund codes or patterns that are known not to be ours. They join the instance's, and hold for every spec.", []
+    )
     instrument_scopes: list[Code] = setting("Searched in order. New instruments go in the first.", [], published=True)
     cut_label: Code | None = setting("The time that a date alone stands for.", None, published=True)
     bloomberg_refresh_instance_id: str | None = setting(

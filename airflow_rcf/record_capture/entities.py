@@ -9,7 +9,8 @@ from airflow_rcf.record_capture.load_controls import (
     QuotesLoadControl,
     RelationalDatasetsLoadControl,
 )
-from airflow_rcf.record_capture.task import Config, Load, property_mapping
+from airflow_rcf.record_capture.task import Config, Load, policy_of, property_mapping
+from airflow_rcf.rules.policies import QuotePolicy
 
 
 def _quotes(load: Load, flow: str, control: QuotesLoadControl) -> None:
@@ -27,6 +28,7 @@ def _quotes(load: Load, flow: str, control: QuotesLoadControl) -> None:
         effectiveAtSource=control.effective_date_source_name,
         valueSource=control.price_value_source_name,
         currencySource=control.currency_source_name,
+        **policy_of(control, QuotePolicy),
     )
 
 

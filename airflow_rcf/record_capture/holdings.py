@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+from pydantic.alias_generators import to_pascal
+
 from airflow_rcf.record_capture.load_controls import HoldingsLoadControl, PropertySpec, check_alike
-from airflow_rcf.record_capture.task import Config, Load, Task, property_mapping
+from airflow_rcf.record_capture.task import Config, Load, Task, policy_of, property_mapping
+from airflow_rcf.rules.policies import HoldingPolicy
 from airflow_rcf.settings.model import Validation
 
 _UNDATED = "Holding is undated"
+_SHARED = ("mode", "cut_label", "stated_at", "zeroes", "on_resend", "aggregate_duplicates_by_instrument")
 _VALUES = {
     "effectiveAt": "effective_date_source_name",
     "units": "quantity_source_name",
@@ -29,14 +33,12 @@ class Lots:
         config: Config = {f"{key}Source": getattr(control, name) for key, name in _VALUES.items()}
         keys = [{"key": one.lusid_property_name, "source": one.value_source_name} for one in control.sub_holding_keys]
         config |= {"subHoldingKeys": keys, "propertyMappings": list(map(property_mapping, control.properties))}
-        self.load.write(
-            "UpsertHoldings", "Holdings", self.flow, control, mode=control.mode, **config, **_guards([self])
-        )
+        self.load.write("UpsertHoldings", "Holdings", self.flow, control, **config, **_policy([self]))
 
     @property
-    def manner(self) -> tuple[str, str | None]:
-        """What all the lots of one write share."""
-        return self.control.mode, self.load.spec.cut_label
+    def manner(self) -> tuple[object, ...]:
+        """What all the lots of one write share, in the order of `_SHARED`."""
+        return tuple(getattr(self.load.spec if name == "cut_label" else self.control, name) for name in _SHARED)
 
     def may_meet(self, other: "Lots") -> bool:
         scopes = {self.load.spec.portfolio_scope, other.load.spec.portfolio_scope}
@@ -51,7 +53,9 @@ def pooled(all_lots: list[Lots], validation: Validation) -> list[Task]:
         for other in all_lots[:at]:
             if other.manner != lots.manner and other.may_meet(lots):
                 both = f'"{other.load.task.name}" and "{lots.load.task.name}"'
-                why = "so they need the same Mode and CutLabel, or each a PortfolioScope of its own"
+                values = zip(_SHARED, lots.manner, other.manner, strict=True)
+                keys = " and ".join(to_pascal(name) for name, own, others in values if own != others)
+                why = f"so they need the same {keys}, or each a PortfolioScope of its own"
                 validation.error(lots.load.spec.place(), f"The holdings of {both} are written as one, {why}.")
     names = ("pooled holdings" + f" {at}" * (len(pools) > 1) for at in range(1, len(pools) + 1))
     return [_task(name, pool, validation) for name, pool in zip(names, pools.values(), strict=True)]
@@ -67,12 +71,11 @@ def _task(name: str, pool: list[Lots], validation: Validation) -> Task:
     for alike in variants.values():
         check_alike(alike, validation)
     config: Config = {
-        "mode": first.control.mode,
         **{f"{key}Source": _pooled_name(key) for key in values},
         "subHoldingKeys": [{"key": key, "source": key} for key in keys],
         "propertyMappings": [_pooled_property(key, alike) for key, alike in variants.items()],
         "cutLabel": first.load.spec.cut_label,
-        **_guards(pool),
+        **_policy(pool),
     }
     task = Task(name, first.load.spec)
     for lots in pool:
@@ -83,11 +86,12 @@ def _task(name: str, pool: list[Lots], validation: Validation) -> Task:
     return task
 
 
-def _guards(pool: list[Lots]) -> Config:
-    """The strictest that any of the mappings asks for."""
+def _policy(pool: list[Lots]) -> Config:
+    """What the mappings share, and the strictest limits that any of them asks for."""
     limits = [limit for lots in pool if (limit := lots.control.max_zeroed_percent) is not None]
     expects_all = any(lots.control.expect_all_portfolios for lots in pool)
-    return {"maxZeroedPercent": min(limits, default=None), "expectAllPortfolios": expects_all or None}
+    strictest = {"maxZeroedPercent": min(limits, default=None), "expectAllPortfolios": expects_all or None}
+    return policy_of(pool[0].control, HoldingPolicy) | strictest
 
 
 def _pooled_name(key: str) -> str:

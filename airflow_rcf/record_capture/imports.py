@@ -15,7 +15,8 @@ from airflow_rcf.record_capture.load_controls import (
     PortfoliosLoadControl,
     TransactionsLoadControl,
 )
-from airflow_rcf.record_capture.task import Config, Load, property_mapping
+from airflow_rcf.record_capture.task import Config, Load, policy_of, property_mapping
+from airflow_rcf.rules.policies import TransactionPolicy
 from airflow_rcf.settings.model import Validation
 
 
@@ -136,6 +137,7 @@ class Imports:
             totalConsiderationCurrencySource=control.total_consideration_currency_source_name,
             cancelWhen=cancel_when,
             propertyMappings=list(map(property_mapping, control.properties)),
+            **policy_of(control, TransactionPolicy),
         )
 
     def _resolve(self, name: str, flow: str, control: FundLoadControl, keys: Sequence[str] = ()) -> str:

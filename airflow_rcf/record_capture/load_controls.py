@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import ClassVar, Literal
 
 from airflow_rcf.books.limits import Code, IdentifierType, PropertyKey
@@ -10,6 +9,7 @@ from airflow_rcf.books.model import Mode
 from airflow_rcf.expressions.dates import DateFormat
 from airflow_rcf.record_capture.checks import Check, WrittenCondition
 from airflow_rcf.record_capture.section import Section, check_unique
+from airflow_rcf.rules.policies import HoldingPolicy, QuotePolicy, TransactionPolicy
 from airflow_rcf.settings.keys import setting
 from airflow_rcf.settings.model import Validation
 from airflow_rcf.settings.names import FieldName
@@ -158,7 +158,7 @@ class PortfoliosLoadControl(FundLoadControl):
     domain = "Portfolio"
 
 
-class HoldingsLoadControl(FundLoadControl):
+class HoldingsLoadControl(HoldingPolicy, FundLoadControl):
     """Each row is a tax lot."""
 
     domain = "Holding"
@@ -173,16 +173,13 @@ class HoldingsLoadControl(FundLoadControl):
     taxlot_price_source_name: FieldName | None = setting("Its purchase price.", None, published=True)
     sub_holding_keys: list[PropertySpec] = setting("Transaction properties that split a holding.", [], published=True)
     expect_all_portfolios: bool = setting("A linked portfolio that no row mentions is an error.", False)
-    max_zeroed_percent: Decimal | None = setting(
-        "Hold a portfolio back if a Set would zero more than this share of its holdings.", None, ge=0, le=100
-    )
 
     def check(self, validation: Validation) -> None:
         super().check(validation)
         self._check_properties(validation, self.sub_holding_keys, "Transaction/")
 
 
-class TransactionsLoadControl(FundLoadControl):
+class TransactionsLoadControl(TransactionPolicy, FundLoadControl):
     """Each row is a transaction."""
 
     domain = "Transaction"
@@ -200,7 +197,7 @@ class TransactionsLoadControl(FundLoadControl):
     cancel_when: WrittenCondition = setting("A row that meets this cancels its id.", None)
 
 
-class QuotesLoadControl(LoadControl):
+class QuotesLoadControl(QuotePolicy, LoadControl):
     """Each row is a quote."""
 
     scope_source_name: FieldName = setting("The quotes' scope.", published=True)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from airflow_rcf.definition.documents import member
 from airflow_rcf.record_capture.checks import Check, failing_rules, skipping_rules
 from airflow_rcf.record_capture.control import FileControlSpec
@@ -21,6 +23,12 @@ _MAP_NAMED = re.compile(r"(?i)\bInMap(?:Keys|Values)\s+([\w.]+)")
 def placed(origin: Settings, config: Config) -> Placed:
     """Without what is unset. Any fault in it is put down to the line of `origin`."""
     return Placed({key: value for key, value in config.items() if value not in (None, [])}, origin.place())
+
+
+def policy_of(control: LoadControl, policy: type[Settings]) -> Config:
+    """What a load control tells the rules, in the keys of its sink. Defaults are left out."""
+    values = {name: getattr(control, name) for name in policy.model_fields}
+    return {to_camel(name): value for name, value in values.items() if value != policy.model_fields[name].default}
 
 
 @dataclass

@@ -102,7 +102,8 @@ class Draft:
 
     def _holdings(self) -> Json:
         self._notes.append("Adjust leaves alone what the file omits. If the file is the whole portfolio, use Set.")
-        config = {"mode": "Adjust", **self._effective_at(), "unitsSource": self._column("units")}
+        self._notes.append("Close means that the holdings include the day's trades. If they do not, use Open.")
+        config = {"mode": "Adjust", "statedAt": "Close", **self._effective_at(), "unitsSource": self._column("units")}
         config |= self._optional(costSource="cost", currencySource="currency")
         return self._processor("UpsertHoldings", config | self._date_formats())
 
