@@ -1,4 +1,4 @@
-"""Writes docs/reference.md from the settings models: python -m scripts.reference"""
+"""Writes docs/reference.md from the settings models, and docs/rules.md from the rules: python -m scripts.reference"""
 
 import json
 import pkgutil
@@ -19,12 +19,14 @@ from airflow_rcf.flows.processor import PROCESSORS, Processor
 from airflow_rcf.formats.contract import PARSERS, WRITERS
 from airflow_rcf.formats.table import TableParser
 from airflow_rcf.processors.booking.sinks import BookSink
+from airflow_rcf.rules import review
 from airflow_rcf.settings.keys import inlines_of
 from airflow_rcf.settings.model import Settings
 from airflow_rcf.settings.names import FieldName, FieldOrConstant
 
 Model = type[Settings]
 PAGE = Path(__file__).absolute().parent.parent / "docs/reference.md"
+RULES_PAGE = PAGE.with_name("rules.md")
 _OPENING = """\
 # Reference
 
@@ -37,6 +39,24 @@ _OPENING = """\
   constant, and `currencySource` names a field.
 - Date tokens work in text. `SECRET:` tokens work only where the description says so.
 """
+_RULES_OPENING = """\
+# The rules that hold changes
+
+`python -m scripts.reference` writes this page from the rules. Do not edit it.
+
+Each rule reads a sink's [plan](safety.md#plans), and holds the changes that look wrong. If they are right this once,
+[approve](operations.md#approve) them. If the feed does this on ordinary days, give the sink the setting that says so.
+"""
+_RULES = (
+    ("Holdings", "The whole portfolio is held.", review.HOLDING_RULES),
+    (
+        "Transactions",
+        "The transaction is held, with its other legs. For a resend, all the changes to its portfolio are.",
+        review.TRANSACTION_RULES,
+    ),
+    ("Quotes", "The quote is held.", review.QUOTE_RULES),
+    ("Instruments", "The change is held, unless the records go on to a later step.", review.INSTRUMENT_RULES),
+)
 _SHARED: dict[Model, str] = {
     RunSettings: "All details",
     Processor: "All processors",
@@ -150,6 +170,14 @@ class Page:
         return _WORDS.get(shape.kind, "text")
 
 
+def rules_text() -> str:
+    blocks = [_RULES_OPENING.strip()]
+    for entity, what_is_held, rules in _RULES:
+        rows = (f"| {rule.would} | {rule.setting} |" for rule in rules)
+        blocks += [f"## {entity}", what_is_held, "\n".join(["| The plan would | Setting |", "|---|---|", *rows])]
+    return "\n\n".join(blocks) + "\n"
+
+
 def _default(entry: SettingEntry) -> str:
     default = entry.info.default
     if entry.info.is_required():
@@ -186,3 +214,4 @@ def _models_in(package: str) -> list[Model]:
 
 if __name__ == "__main__":
     PAGE.write_text(Page().text(), encoding="utf-8")
+    RULES_PAGE.write_text(rules_text(), encoding="utf-8")

@@ -38,8 +38,8 @@ def test_a_funds_holdings_load_by_the_commands_that_are_printed(init, rcf, tmp_p
     commands = init("fund.csv", FUND, "--scope", "Funds", "--portfolio", "EQ").out.partition("To try it:\n")[2]
     assert [rcf(*line.split()[1:]).status for line in commands.splitlines()] == [0, 0, 0]
     assert rcf("run", "fund.json", "--local", "book").status == 0
-    rows = [(row["code"], row["effectiveAt"][:10], row["units"]) for row in workspace.table("holdings")]
-    assert rows == [("EQ", "2022-12-30", 134286), ("EQ", "2022-12-30", 66940)]
+    rows = [(row["code"], row["effectiveAt"], row["units"]) for row in workspace.table("holdings")]
+    assert rows == [("EQ", "2022-12-30T23:59:59Z", units) for units in (134286, 66940)]
 
 
 def test_european_trades_get_their_separator_and_date_format(init, rcf, workspace):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import re
 import shlex
 import shutil
@@ -10,12 +11,23 @@ import sys
 from configparser import ConfigParser
 from contextlib import closing
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
 from fixtures._servers import program
-from harness import csv, find_instruments, find_portfolios, load_trades, pipeline, processor, read, trades, write
+from harness import (
+    csv,
+    find_instruments,
+    find_portfolios,
+    load_trades,
+    pipeline,
+    positions,
+    processor,
+    read,
+    tolerant_holdings,
+    trades,
+    write,
+)
 
 from airflow_rcf.authoring.cases import DataflowCase
 from airflow_rcf.books.opening import open_book
@@ -25,11 +37,13 @@ from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.processor import PROCESSORS
 from airflow_rcf.notifications.summary import RunSummary
 from airflow_rcf.provider import get_provider_info
+from airflow_rcf.rules.rule import Rule
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.overrides import apply_overrides
 from airflow_rcf.settings.errors import DefinitionError
 from scripts.demo import EXAMPLES, ROOT, prepare_book
+from scripts.reference import RULES_PAGE, rules_text
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^( *)(?:```|~~~)(\S*)\n(.*?)^\1(?:```|~~~)", re.MULTILINE | re.DOTALL)
@@ -72,11 +86,41 @@ TUTORIAL = "".join(claim(r"tutorial:sh\n").values())
 
 
 def test_the_tutorial_runs_from_top_to_bottom(tmp_path):
-    assert "Funds/GROWTH was held back" in shell(TUTORIAL + "rcf book export book holdings --json > held", tmp_path)
+    printed = shell(TUTORIAL + "rcf book export book holdings --json > held", tmp_path)
+    assert (printed.count("Errored, as it should be"), "Funds/GROWTH was held back" in printed) == (2, True)
     held = [json.loads(line) for line in (tmp_path / "held").read_text().splitlines()]
-    assert sorted((row["effectiveAt"][:10], row["units"]) for row in held) == [
-        ("2026-03-03", n) for n in (1200, 8000, 50000)
+    assert sorted((row["effectiveAt"], row["units"]) for row in held) == [
+        ("2026-03-03T23:59:59Z", n) for n in (1200, 8000, 50000)
     ]
+
+
+def test_the_page_of_rules_is_current_and_has_every_rule():
+    page, modules = RULES_PAGE.read_text("utf-8"), pkgutil.iter_modules([str(ROOT / "airflow_rcf/rules")])
+    assert page == rules_text(), "Run: python -m scripts.reference"
+    found = (
+        one for module in modules for one in vars(pkgutil.resolve_name(f"airflow_rcf.rules.{module.name}")).values()
+    )
+    assert [one.would for one in found if isinstance(one, Rule) and one.would not in page] == []
+
+
+def test_the_examples_share_a_book_and_only_the_bad_trades_need_attention(tmp_path, capsys):
+    prepare_book(tmp_path)
+    told = []
+    for name in ("broker_trades", "custodian_positions", "fund_administrator/instance") * 2:
+        capsys.readouterr()
+        assert main(["run", str(EXAMPLES / f"{name}.json"), "--local", str(tmp_path), "--json"]) == 0
+        told += json.loads(capsys.readouterr().out)["attention"]
+    assert told == ["Some records did not load: 3 failed."] * 2
+
+
+@examples(r"safety:text\nPortfolio ")
+def test_the_message_about_half_a_file(workspace, text):
+    rows = [
+        ("GROWTH", f"CCY_{code}", 1) for code in ["AUD", "CAD", "CHF", "DKK", "EUR", "GBP", "HKD", "JPY", "NOK", "USD"]
+    ]
+    workspace.run(tolerant_holdings(), positions(*rows))
+    run = workspace.run(tolerant_holdings(), positions(*rows[:4]), run_date="2026-03-03")
+    assert text.strip() in run.messages
 
 
 @examples(r"record-capture:sh\nrcf book import")
@@ -257,7 +301,9 @@ def test_the_importer_s_setting(text):
     (given := ConfigParser()).read_string(text)
     ((section, option),) = [(section, option) for section in given.sections() for option in given[section]]
     assert option in conf.configuration_description[section]["options"]
-    assert all(issubclass(resolve_name(name), AbstractDagImporter) for name in json.loads(given[section][option]))
+    assert all(
+        issubclass(pkgutil.resolve_name(name), AbstractDagImporter) for name in json.loads(given[section][option])
+    )
 
 
 @examples(r"formats:xml\n")
@@ -281,8 +327,8 @@ def test_the_flow_summary(trade_run, text):
 
 @examples(r"design:text\nruns/")
 def test_a_run_stores_what_is_listed(workspace, trade_run, text):
-    stored = "\n".join(workspace.store.keys("runs") + workspace.store.keys("history"))
-    paths = re.findall(r"(?<!\S)[\w<>*/]+(?:/|\.json|\.parquet)(?=[\s,])", text)
+    stored = "\n".join(key for top in ("runs", "history", "journal", "index") for key in workspace.store.keys(top))
+    paths = re.findall(r"(?<!\S)[\w<>*/]+(?:/|\.jsonl?|\.parquet)(?=[\s,])", text)
     assert paths
     assert [path for path in paths if not re.search(re.sub(r"<\w+>|\*", "[^/]+", path), stored)] == []
 

@@ -17,26 +17,33 @@ from harness import (
     APPLE,
     BP,
     Workspace,
+    csv,
     find_instruments,
     find_portfolios,
     load_holdings,
     load_trades,
+    pipeline,
     positions,
+    processor,
     read,
     trades,
 )
 
 from airflow_rcf.books.local import database
 from airflow_rcf.books.local.export import TABLES, export_table, json_lines
-from airflow_rcf.flows import run
 from airflow_rcf.flows.executor.steps import execute_step
-from airflow_rcf.runs.start import FORMAT_VERSION
+from airflow_rcf.runs.start import FORMAT_VERSION, Options
 from airflow_rcf.runtime.in_process import run_all
 from airflow_rcf.runtime.load import load_dataflow
 from airflow_rcf.runtime.start import start_run
 from airflow_rcf.settings.calendars import Dates
 
 HERE = Path(__file__).parent
+STORED = ("runs", "history", "journal", "index")
+QUOTES = processor(
+    "UpsertQuote", scope="Prices", instrumentIdType="Isin", instrumentIdSource="Isin", valueSource="Price"
+)
+PRICES = pipeline(read("/prices.csv"), QUOTES) | {"name": "prices"}
 
 
 def tables_of(folder):
@@ -60,8 +67,18 @@ def deliver(workspace, trade_rows):
     os.utime(workspace.drive / "positions.csv", (1_700_000_000,) * 2)
 
 
+def stored_keys(workspace):
+    return [key for folder in STORED for key in workspace.store.keys(folder)]
+
+
 def make_store(workspace, path):
-    """One run that finished with a failed record, and one that was cut short before its first sink."""
+    """One run that finished with a failed record, and one that was cut short before its first sink.
+
+    From format 2 on, another dataflow has a price that waits for approval, and the archive has the book too.
+    """
+    for day, price in (("2026-03-02", 10), ("2026-03-03", 1000)):
+        priced = workspace.run(PRICES, {"prices.csv": csv("Isin,Price", (APPLE, price))}, run_date=day)
+    assert priced.counts == {"pending": 1}
     resolvers = find_portfolios(), find_instruments()
     tasks = [
         {"name": "trades", "processors": [read(), *resolvers, load_trades()]},
@@ -69,7 +86,7 @@ def make_store(workspace, path):
     ]
     dataflow = load_dataflow(workspace.define({"name": "feed", "details": {"maxErrors": 1, "tasks": tasks}}))
     dates = Dates(date(2026, 3, 3), date(2026, 3, 4))
-    start = partial(start_run, dataflow, workspace.store, dates=dates, options=run.Options(), local=workspace.book)
+    start = partial(start_run, dataflow, workspace.store, dates=dates, options=Options(), local=workspace.book)
     deliver(workspace, [("T1", 10), ("T2", "twenty")])
     finished = workspace.result_of(run_all(start("finished"), fused=False))
     assert finished.counts == {"loaded": 3, "failed": 1}
@@ -78,7 +95,7 @@ def make_store(workspace, path):
     for step in unfinished.steps[:2]:
         execute_step(unfinished, step)
     with tarfile.open(path, "w:gz") as archive:
-        for key in (*workspace.store.keys("runs"), *workspace.store.keys("history")):
+        for key in (*stored_keys(workspace), database.FILE_NAME):
             archive.add(
                 workspace.book / key, key, filter=lambda one: one.replace(uid=0, gid=0, uname="", gname="", deep=False)
             )

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from books.test_faults import EVERYTHING, FILE
 from harness import APPLE, BP, Workspace, positions, processor, tolerant_holdings
-from upgrades.make import HERE, deliver, tables_of
+from upgrades.make import HERE, deliver, stored_keys, tables_of
 
 from airflow_rcf.books.local import database
 from airflow_rcf.cli import main
@@ -36,13 +36,24 @@ def old_book(request, tmp_path):
     return workspace
 
 
+def unpack(version, workspace, with_book=False):
+    with tarfile.open(HERE / f"store-{version}.tar.gz") as archive:
+        members = [one for one in archive if with_book or one.name != database.FILE_NAME]
+        archive.extractall(workspace.book, members, filter="data")
+    workspace.definition = RunFolder(workspace.store, FINISHED).read_start().documents["feed.json"]
+    return workspace
+
+
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def old_store(request, workspace):
     """A workspace with a new book, whose store has two runs of its `definition`."""
-    with tarfile.open(HERE / f"store-{request.param}.tar.gz") as archive:
-        archive.extractall(workspace.book, filter="data")
-    workspace.definition = RunFolder(workspace.store, FINISHED).read_start().documents["feed.json"]
-    return workspace
+    return unpack(request.param, workspace)
+
+
+@pytest.fixture(params=range(2, FORMAT_VERSION + 1))
+def old_journal(request, tmp_path):
+    """The same store, with the book that its journal is about."""
+    return unpack(request.param, Workspace(tmp_path), with_book=True)
 
 
 def as_they_were(workspace):
@@ -71,7 +82,7 @@ def test_a_report_is_read_shown_and_worked_out_again(old_store, capsys):
     kept = old_store.result_of(read_report(RunFolder(old_store.store, FINISHED)))
     assert (kept.status, kept.counts, list(kept.failures)) == ("Completed", {"loaded": 3, "failed": 1}, [3])
     page = old_store.folder / "page.html"
-    for command in (["report", "--html", str(page)], ["trace", "T2"]):
+    for command in (["report", FINISHED, "--html", str(page)], ["trace", "T2", "--run", FINISHED]):
         assert main([*command, "--local", str(old_store.book)]) == 0
     assert "twenty" in page.read_text()
     assert "twenty" in capsys.readouterr().out
@@ -90,8 +101,8 @@ def test_a_run_that_was_cut_short_is_finished_from_its_stored_flows(old_store):
 
 def test_a_failed_record_is_mended_and_replayed(old_store):
     mended = failed_csv(RunFolder(old_store.store, FINISHED)).decode("utf-8-sig").replace(",twenty,", ",20,")
-    assert old_store.run(old_store.definition, replay=mended).counts == {"loaded": 1, "skipped": 3}
-    assert old_store.transactions == {"T2": 20}
+    assert old_store.run(old_store.definition, replay=mended).counts == {"loaded": 4}
+    assert (old_store.transactions, old_store.holdings) == ({"T1": 10, "T2": 20}, HELD)
 
 
 def test_the_history_still_guards_against_an_old_date_and_an_old_file(old_store):
@@ -102,6 +113,46 @@ def test_the_history_still_guards_against_an_old_date_and_an_old_file(old_store)
     assert (old_store.transactions, old_store.holdings) == ({}, {})
 
 
+@pytest.mark.parametrize(("began", "dated"), [("2026-03-03", "2962-03-03"), ("2026-03-03", "2026-06-03")])
+def test_a_format_1_run_that_was_dated_in_the_future_blocks_nothing(workspace, began, dated):
+    """Not even once that date has passed."""
+    store = unpack(1, workspace).store
+    for key in store.keys("history"):
+        content = store.read(key)
+        if "/dates/" in key:
+            content = began.encode() + content[10:]
+        store.remove(key)
+        store.write(key.replace("2026-03-03", dated), dated.encode() if "/files/" in key else content)
+    deliver(workspace, [("T1", 1)])
+    assert workspace.run(workspace.definition, run_date="2026-03-02").status == "Completed"
+    assert (workspace.transactions, workspace.holdings) == ({"T1": 1}, HELD)
+
+
+def test_a_format_1_run_cannot_be_undone_and_the_next_one_can(workspace, rcf):
+    unpack(1, workspace)
+    undo = ("undo", "--reason", "A test", "--local", workspace.book)
+    assert rcf(*undo, FINISHED).status == 2
+    deliver(workspace, [("T4", 40)])
+    assert workspace.run(workspace.definition, run_date="2026-03-03").status == "Completed"
+    assert (rcf(*undo).status, workspace.transactions, workspace.holdings) == (0, {}, {})
+
+
+def test_the_journal_is_searched(old_journal, rcf):
+    found = rcf("history", "T1", "--local", old_journal.book).out
+    assert ("finished" in found, "in.csv:2" in found) == (True, True)
+
+
+def test_a_run_is_undone_from_the_journal(old_journal, rcf):
+    assert (old_journal.transactions, old_journal.holdings) == ({"T1": 10}, HELD)
+    assert rcf("undo", FINISHED, "--reason", "A test", "--local", old_journal.book).status == 0
+    assert (old_journal.transactions, old_journal.holdings) == ({}, {})
+
+
+def test_the_index_finds_the_run_whose_held_price_is_approved(old_journal, rcf):
+    assert rcf("approve", "prices", "--reason", "A test", "--local", old_journal.book).status == 0
+    assert [quote["value"] for quote in old_journal.table("quotes")] == [10, 1000]
+
+
 def test_a_run_from_a_later_release_is_refused(old_store):
     start = json.loads(old_store.store.read(key := f"{UNFINISHED}/start.json"))
     old_store.store.write(key, json.dumps(start | {"format": 999}).encode())
@@ -110,7 +161,7 @@ def test_a_run_from_a_later_release_is_refused(old_store):
 
 
 def test_a_store_does_not_name_the_folder_that_it_was_made_in(old_store):
-    for path in map(old_store.store.fetch, (*old_store.store.keys("runs"), *old_store.store.keys("history"))):
+    for path in map(old_store.store.fetch, stored_keys(old_store)):
         assert "rcf-fixture" not in str(
             pl.read_parquet(path).rows() if path.suffix == ".parquet" else path.read_bytes()
         )
