@@ -42,7 +42,7 @@ def test_a_missing_file_writes_no_holdings(pool, workspace):
 def test_a_file_with_no_rows_zeroes_nothing_unless_that_is_allowed(pool, feed, workspace):
     outcome = pool([("G", APPLE, 5), ("I", BP, 6)], [])
     assert (outcome.status, workspace.holdings) == ("Errored", BEFORE | {("INCOME", BP): 6})
-    assert "cash-file read no records" in outcome.messages
+    assert "CASH.csv, and no such file mentions the portfolio now" in outcome.messages
     outcome = pool([("G", APPLE, 5)], [], mappings=[feed.mapping(), feed.mapping(holdings={"MaxZeroedPercent": 100})])
     assert (outcome.status, workspace.holdings) == ("Completed", {("GROWTH", APPLE): 5, ("INCOME", BP): 6})
 
@@ -123,7 +123,8 @@ def test_different_modes_need_different_portfolio_scopes(pool, feed):
     with pytest.raises(DefinitionError, match=r'control.json:\d+: The holdings of "positions" and "cash"'):
         pool([], [], mappings=mappings)
     feed.workspace.seed({"portfolios": [feed.fund("SHADOW", "G", scope="Shadow")]})
-    pool([("G", BP, 5)], [("G", "CCY_USD", 6)], {"PortfolioScope": "Fund"}, {"PortfolioScope": "Shadow"}, mappings)
+    scopes = {"PortfolioScope": "Fund"}, {"PortfolioScope": "Shadow"}
+    pool([("G", BP, 5)], [("G", "CCY_USD", 6)], *scopes, mappings, force=True)  # GROWTH loses its cash file
     assert feed.workspace.holdings == {("GROWTH", BP): 5, ("SHADOW", "CCY_USD"): 6, ("INCOME", BP): 2}
 
 
