@@ -30,6 +30,7 @@ from harness import (
 )
 
 from airflow_rcf.authoring.cases import DataflowCase
+from airflow_rcf.books.local.seed import Seed
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.cli import main, make_parser
 from airflow_rcf.connectors.environment import Environment
@@ -225,6 +226,8 @@ def test_json_examples_are_accepted(workspace, text):
         example = processor(type, **example) if key in example else example
     if "processorType" in example:
         assert PROCESSORS.find(example["processorType"]).of(example["config"])
+    elif "transactionTypes" in example:
+        assert Seed.of(example)
     elif "input" in example:
         assert DataflowCase.of(example)
     elif "controlFilename" in example.get("details", {}):

@@ -36,24 +36,23 @@ def old_book(request, tmp_path):
     return workspace
 
 
-def unpack(version, workspace, with_book=False):
+def unpack(version, workspace):
     with tarfile.open(HERE / f"store-{version}.tar.gz") as archive:
-        members = [one for one in archive if with_book or one.name != database.FILE_NAME]
-        archive.extractall(workspace.book, members, filter="data")
+        archive.extractall(workspace.book, filter="data")
     workspace.definition = RunFolder(workspace.store, FINISHED).read_start().documents["feed.json"]
     return workspace
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def old_store(request, workspace):
-    """A workspace with a new book, whose store has two runs of its `definition`."""
+    """A workspace whose store has two runs of its `definition`. With format 1, its book is a new one."""
     return unpack(request.param, workspace)
 
 
 @pytest.fixture(params=range(2, FORMAT_VERSION + 1))
 def old_journal(request, tmp_path):
-    """The same store, with the book that its journal is about."""
-    return unpack(request.param, Workspace(tmp_path), with_book=True)
+    """The same, for the formats that have a journal."""
+    return unpack(request.param, Workspace(tmp_path))
 
 
 def as_they_were(workspace):
@@ -82,7 +81,7 @@ def test_a_report_is_read_shown_and_worked_out_again(old_store, capsys):
     kept = old_store.result_of(read_report(RunFolder(old_store.store, FINISHED)))
     assert (kept.status, kept.counts, list(kept.failures)) == ("Completed", {"loaded": 3, "failed": 1}, [3])
     page = old_store.folder / "page.html"
-    for command in (["report", FINISHED, "--html", str(page)], ["trace", "T2", "--run", FINISHED]):
+    for command in (["report", FINISHED, "--html", str(page)], ["trace", "T2", FINISHED]):
         assert main([*command, "--local", str(old_store.book)]) == 0
     assert "twenty" in page.read_text()
     assert "twenty" in capsys.readouterr().out
@@ -96,7 +95,7 @@ def test_a_run_that_was_cut_short_is_finished_from_its_stored_flows(old_store):
     assert run.start.graph == load_dataflow(old_store.define(old_store.definition)).graph
     for step in run.steps[2:]:
         execute_step(run, step)
-    assert (write_report(run).status, old_store.transactions, old_store.holdings) == ("Completed", {"T3": 30}, HELD)
+    assert (write_report(run).status, old_store.transactions["T3"], old_store.holdings) == ("Completed", 30, HELD)
 
 
 def test_a_failed_record_is_mended_and_replayed(old_store):
@@ -107,10 +106,11 @@ def test_a_failed_record_is_mended_and_replayed(old_store):
 
 def test_the_history_still_guards_against_an_old_date_and_an_old_file(old_store):
     deliver(old_store, [("T1", 1)])
+    before = old_store.transactions, old_store.holdings
     messages = old_store.run(old_store.definition, run_date="2026-03-02").messages
     assert "superseded by the run for 2026-03-03" in messages
     assert "already loaded for 2026-03-03" in messages
-    assert (old_store.transactions, old_store.holdings) == ({}, {})
+    assert (old_store.transactions, old_store.holdings) == before
 
 
 @pytest.mark.parametrize(("began", "dated"), [("2026-03-03", "2962-03-03"), ("2026-03-03", "2026-06-03")])
