@@ -4,6 +4,7 @@ import json
 import pkgutil
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
+from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -70,6 +71,7 @@ _WORDS: dict[Any, str] = {
     bool: "true or false",
     int: "whole number",
     float: "number",
+    Decimal: "number",
     date: "date",
     datetime: "date and time",
     FieldName: "field",

@@ -130,8 +130,10 @@ def test_a_holding_that_moves_to_an_account_that_is_not_ours(feed, spec, details
 
 
 def test_converting_keeps_what_is_said_and_adds_no_defaults(feed, capsys):
-    spec, mapping = feed.spec("Holdings", IgnorePortfolioCodes=["X*"]), feed.mapping(holdings={"StatedAt": "Close"})
+    said = {"StatedAt": "Close", "MaxZeroedPercent": 12.5}
+    spec, mapping = feed.spec("Holdings", IgnorePortfolioCodes=["X*"]), feed.mapping(holdings=said)
     main(["convert", str(feed.workspace.define(feed.define(spec, mapping)))])
     details = json.loads(capsys.readouterr().out)["details"]
     config = details["tasks"][0]["processors"][-1]["config"]
-    assert (details["ignorePortfolioCodes"], config["statedAt"], "zeroes" in config) == (["X*"], "Close", False)
+    assert (details["ignorePortfolioCodes"], "zeroes" in config) == (["X*"], False)
+    assert (config["statedAt"], config["maxZeroedPercent"]) == ("Close", 12.5)
