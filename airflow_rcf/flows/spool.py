@@ -97,14 +97,14 @@ class Spool:
                 chunk.is_kept = chunk.is_kept.clone().scatter(rows[ROW].filter(is_own) - chunk.first_row, False)
 
     def store(self, folder: StorePath) -> list[str]:
-        """Write the rows, without `ROW`, as Parquet files. Gives their keys."""
+        """Write the rows, without `ROW`, as Parquet files that outlast a power cut. Gives their keys."""
         parts = [(folder / f"{number:05}.parquet", chunk) for number, chunk in enumerate(self._filled())]
         for part, chunk in parts:
             if chunk.file and chunk.is_kept.all():
-                with part.creating() as copy:
+                with part.creating(is_durable=True) as copy:
                     shutil.copyfile(chunk.file, copy)
             else:
-                part.write_frame(chunk.kept.drop(ROW).collect())
+                part.write_frame(chunk.kept.drop(ROW).collect(), is_durable=True)
         return [part.key for part, _ in parts]
 
     def _filled(self) -> list[_Chunk]:

@@ -183,5 +183,5 @@ def _with_luids(new: pl.DataFrame, luids: pl.DataFrame, folder: StorePath) -> di
     if made.is_empty():
         return {}
     part = folder / "created.parquet"
-    part.write_frame(made.with_columns(pl.col("luid").alias(IDENTITY)))
+    part.write_frame(made.with_columns(pl.col("luid").alias(IDENTITY)), is_durable=True)
     return {NEW: [part.key]}

@@ -168,7 +168,7 @@ def finish(journal: Journal, entry: Entry, unwritten: pl.DataFrame | None, learn
     counts, tables = dict(entry.counts), dict(learnt)
     if unwritten is not None and unwritten.height:
         part = journal.new_folder() / f"{UNWRITTEN}.parquet"
-        part.write_frame(unwritten.unique())
+        part.write_frame(unwritten.unique(), is_durable=True)
         tables[UNWRITTEN] = [part.key]
         for table in CHANGES:
             rows = journal.read([entry], [table], [*unwritten.columns, IS_CANCEL])

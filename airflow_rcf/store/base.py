@@ -60,15 +60,15 @@ class Store(ABC):
         except FileNotFoundError:
             return None
 
-    def write(self, key: str, data: bytes) -> None:
-        with self.creating(key) as path:
+    def write(self, key: str, data: bytes, is_durable: bool = False) -> None:
+        with self.creating(key, is_durable) as path:
             path.write_bytes(data)
 
-    def write_frame(self, key: str, frame: pl.DataFrame) -> None:
+    def write_frame(self, key: str, frame: pl.DataFrame, is_durable: bool = False) -> None:
         # Through memory, so that a full disk is an OSError. Polars would call it a malformed file.
         buffer = io.BytesIO()
         frame.write_parquet(buffer, compression="lz4", statistics=False)
-        self.write(key, buffer.getvalue())
+        self.write(key, buffer.getvalue(), is_durable)
 
     def scan(self, key: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.fetch(key), glob=False, hive_partitioning=False)

@@ -60,8 +60,8 @@ class StorePath:
     def write_json(self, document: object) -> None:
         self.store.write(self.key, msgspec.json.format(msgspec.json.encode(document)))
 
-    def write_frame(self, frame: pl.DataFrame) -> None:
-        self.store.write_frame(self.key, frame)
+    def write_frame(self, frame: pl.DataFrame, is_durable: bool = False) -> None:
+        self.store.write_frame(self.key, frame, is_durable)
 
     def creating(self, is_durable: bool = False) -> AbstractContextManager[Path]:
         return self.store.creating(self.key, is_durable)
