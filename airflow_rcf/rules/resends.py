@@ -116,8 +116,8 @@ def _lacking(
     for files in _deliveries(later):
         own = mentions.filter(pl.col(FILE).is_in(files))
         # A cancel neither repeats a key nor lacks it, so a file of cancels is no resend.
-        repeated, cancelled = (only(earlier, own.filter(rows), list(key)) for rows in (~is_cancel, is_cancel))
-        if repeated.height > without(without(earlier, repeated, list(key)), cancelled, list(key)).height:
+        standing = without(earlier, own.filter(is_cancel), list(key))
+        if only(standing, own, list(key)).height * 2 > standing.height:
             yield lacking.with_columns(pl.lit(files[0], pl.UInt32).alias(FILE))
             return
 
