@@ -31,11 +31,12 @@ def moved_trade(plan: TransactionPlan, policy: TransactionPolicy) -> pl.DataFram
 
 
 def move_trades(plan: TransactionPlan) -> None:
-    """Cancel each new transaction where it was before, unless a run for a later date put it there."""
+    """Cancel each new transaction where it was before, unless that is later news than its row."""
     rows = _booked_elsewhere(plan, is_exact=False)
     if rows is None:
         return
-    is_late = (pl.col("run_date") > plan.entry.run_date) & (not plan.ctx.options.force)
+    is_old = (pl.col("run_date") > plan.entry.run_date) | pl.col(FILE).is_in(plan.past.lingering)
+    is_late = is_old & (not plan.ctx.options.force)
     late = because(
         rows.filter(is_late),
         'Transaction "{}" was put in {} by the run for {}.',
