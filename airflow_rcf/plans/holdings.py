@@ -64,6 +64,7 @@ class HoldingPlan(Plan):
     """
 
     unit: ClassVar = INSTANT
+    sent_tables: ClassVar = [LOTS]
 
     def __init__(self, ctx: SinkContext, past: Past, staged: Staged, properties: Sequence[Property] = ()) -> None:
         super().__init__(ctx, past, staged, properties)
@@ -127,6 +128,21 @@ class HoldingPlan(Plan):
         rows = self.tables[REVISED].pick(pl.col(IS_CANCEL) & pl.col(FILE).is_null())
         return without(rows, self.tables[LOTS].pick(pl.col(REPLACES), *INSTANT), INSTANT)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.tables[LOTS].pick(None, IS_SENT)[IS_SENT].any()
+
+    def skip(self, keys: pl.DataFrame) -> None:
+        """A portfolio's other instants may have been compared with what is skipped, so they are planned again."""
+        super().skip(keys)
+        if (rest := self.withdraw(keys.select(PORTFOLIO_KEY).unique())).height:
+            self.add(rest)
+
+    def withdraw(self, portfolios: pl.DataFrame) -> pl.DataFrame:
+        """Take these portfolios out of the plan, and give their lots, to be added again."""
+        taken = {name: rows.take(portfolios, PORTFOLIO_KEY) for name, rows in self.tables.items()}
+        return taken[LOTS].drop(IS_SENT)
+
     def _take(self, kind: Kind, keys: pl.DataFrame) -> dict[str, pl.DataFrame]:
         on = [name for name in keys.columns if name != MESSAGE]
         if len(self.staged.rows):
@@ -138,7 +154,7 @@ class HoldingPlan(Plan):
     def _describe(self) -> None:
         instants = self.tables[LOTS].pick(None, *INSTANT).unique()
         portfolios = instants.select(PORTFOLIO_NAME.unique().sort()).to_series()
-        self.entry.has_sets = bool(self.tables[LOTS].pick(None, IS_SENT)[IS_SENT].any())
+        self.entry.has_sets = not self.is_empty
         self.entry.days = days_of(instants["effective_at"])
         self.entry.portfolios = portfolios.to_list() if len(portfolios) <= _MOST_LISTED else None
 

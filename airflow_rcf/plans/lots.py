@@ -88,7 +88,7 @@ def differing(after: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
 
 
 def _holdings(lots: pl.DataFrame, properties: list[str], others: list[str]) -> pl.DataFrame:
-    details = pl.struct("units", pl.col("price").fill_null(0), "purchase_date", "settlement_date").hash()
+    details = pl.struct("units", pl.col("price", "cost").fill_null(0), "purchase_date", "settlement_date").hash()
     texts = (column_as_text(lots, name) for name in properties)
     lots = lots.select(*HOLDING, *AMOUNTS, *others, *texts, details.alias(_DETAILS))
     if not lots.select(pl.struct(HOLDING).hash().is_duplicated().any()).item():

@@ -35,12 +35,14 @@ class Past:
 
     @cached_property
     def earlier_runs(self) -> list[Entry]:
-        """The entries, but for this step's retries and the other steps of this run."""
+        """The entries, but for this run's other steps, and this step's retries unless another run came after them."""
         now = self.now
+        last_other = max((entry.number for entry in self.entries if entry.attempt != now.attempt), default=0)
         return [
             entry
             for entry in self.entries
-            if entry.attempt != now.attempt or (entry.step == now.step and not entry.is_retry_of(now))
+            if entry.attempt != now.attempt
+            or (entry.step == now.step and (entry.number < last_other or not entry.is_retry_of(now)))
         ]
 
     @cached_property
@@ -74,6 +76,16 @@ class Past:
                 if file.sha256 and file.sha256 in checksums:
                     loads.setdefault(file.sha256, []).append((entry, file))
         return loads
+
+    def undone_load_of(self, file: LoadedFile) -> Entry | None:
+        """This dataflow's first load of that very file, if it was undone and the file has not loaded whole since."""
+        loads = (one for one in self.own(self._all) if one.entity == self.now.entity)
+        first = next((one for one in loads if any(map(file.is_same_as, one.files))), None)
+        if first is None or any(first is entry for entry in self.entries):
+            return None
+        undo = max(entry.number for entry in self._all if first.number in entry.undoes)
+        is_back = any(entry.number > undo and not then.has_holds for entry, then in self.loads_of(file))
+        return None if is_back else first
 
     @cached_property
     def lingering(self) -> list[int]:

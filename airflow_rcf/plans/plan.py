@@ -31,6 +31,9 @@ class Plan(ABC):
     unit: ClassVar[list[str]]
     """The columns that name what the book takes or refuses as one."""
 
+    sent_tables: ClassVar[Sequence[str]] = CHANGES
+    """The tables of what is written."""
+
     def __init__(self, ctx: SinkContext, past: Past, staged: Staged, properties: Sequence[Property] = ()) -> None:
         self.ctx, self.past, self.staged, self.entry = ctx, past, staged, past.now
         self.entry.properties = list(properties)
@@ -42,6 +45,10 @@ class Plan(ABC):
 
     def pick(self, tables: Iterable[str], *columns: str, where: pl.Expr | None = None) -> pl.DataFrame:
         return stacked(*(self.tables[table].pick(where, *columns) for table in tables))
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(len(self.tables.get(table, ())) for table in CHANGES)
 
     # What rules do to it. Each is given key columns, with a `MESSAGE`.
 

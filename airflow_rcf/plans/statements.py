@@ -7,7 +7,7 @@ import polars as pl
 from airflow_rcf.books.rows import PORTFOLIO_NAME
 from airflow_rcf.plans.columns import PORTFOLIO_KEY, REPLACES, stacked
 from airflow_rcf.plans.holdings import LOTS
-from airflow_rcf.plans.lots import HOLDING, INSTANT, sub_holding_keys, without
+from airflow_rcf.plans.lots import HOLDING, INSTANT, only, sub_holding_keys, without
 from airflow_rcf.plans.past import Past
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.runs.entry import Entry
@@ -78,6 +78,8 @@ def own_zeroes(past: Past, lots: pl.DataFrame) -> pl.DataFrame:
     if later is not None:
         gone = without(gone, later, HOLDING)
     gone = without(gone, lots.filter(pl.col("currency").is_null()), HOLDING[:-1])
+    # Stated with no currency, it may be the very holding that now has one.
+    gone = without(gone, only(gone.filter(pl.col("currency").is_null()), lots, HOLDING[:-1]), HOLDING)
     zero = pl.lit(0, lots.schema["units"])
     return gone.select(*HOLDING, *keys, units=zero, mode=pl.lit("Adjust")).unique(HOLDING).sort(HOLDING)
 

@@ -37,7 +37,7 @@ class TransactionPlan(KeyedPlan):
     @cached_property
     def mentions(self) -> pl.DataFrame:
         """The key and file of every row of the delivery, whatever became of it."""
-        columns, staged = [*self.unit, FILE, IS_CANCEL], self.staged
+        columns, staged = [*self.unit, "transaction_date", FILE, IS_CANCEL], self.staged
         left_out = staged.left_out.pick(~IS_SET_ASIDE, *columns) if len(staged.left_out) else None
         return stacked(staged.rows.ever(*columns), left_out)
 

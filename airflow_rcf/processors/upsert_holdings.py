@@ -32,7 +32,6 @@ from airflow_rcf.records.columns import IS_SET_ASIDE
 from airflow_rcf.rules.holding_back import HOLDING_KEY, KEYS, HoldingBack
 from airflow_rcf.rules.missing_portfolios import tell_of_missing_portfolios
 from airflow_rcf.rules.policies import HoldingPolicy
-from airflow_rcf.rules.resends import without_dropped_adjustments
 from airflow_rcf.rules.review import review_holdings
 from airflow_rcf.rules.undated_files import IS_UNDATED, check_undated_files
 from airflow_rcf.settings.errors import quoted
@@ -176,7 +175,5 @@ class UpsertHoldings(HoldingPolicy, PositionSink):
         lots = with_cash_summed(summed(lots) if self.aggregate_duplicates_by_instrument else lots)
         if is_own:
             lots = stacked(lots, own_zeroes(plan.past, lots))
-        elif self.mode == "Adjust" and self.on_resend != "Keep":
-            lots = without_dropped_adjustments(plan, lots)
         is_untimed = (at == at.dt.truncate("1d")) & (not (self.stated_at or self.cut_label))
         return lots.with_columns(is_untimed.alias(IS_UNTIMED), pl.lit(self.mode == "Set").alias(IS_STATEMENT))

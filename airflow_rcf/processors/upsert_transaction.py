@@ -76,6 +76,7 @@ class UpsertTransaction(Evaluating, TransactionPolicy, PositionSink):
             must_agree=fields_of(self.transaction_type, self.total_consideration_currency, self.transaction_currency),
             required=fields_of(self.units),
             cancels=(self.cancel_when,) if self.cancel_when else (),
+            needs_left_out=self.on_resend == "Cancel",
         )
         # Only this step has its value maps, so a condition that names one cannot be tested further up.
         return super().tell_upstream() | own.before(FieldUse(reads=()))

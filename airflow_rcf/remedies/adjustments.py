@@ -27,7 +27,8 @@ def reverse_holdings(
     instants = written.select(*INSTANT, "mode", is_whole=(pl.col("mode") == "Set") | pl.col(REPLACES)).unique(INSTANT)
     now = as_lots(ctx.book.adjustments(instants.select(INSTANT)))
     before = stacked(now.clear(), ctx.journal.read([entry], [REPLACED])).drop(ENTRY, TABLE, strict=False)
-    since = stacked(now.clear(), from_other_files(past, [entry], read_lots(past, later, written)))
+    stated = read_lots(past, later, written, IS_SENT)
+    since = now.clear() if stated is None else stacked(from_other_files(past, [entry], stated), stated.filter(IS_SENT))
     untouched = without(without(before, instants.filter("is_whole"), INSTANT), written, _HOLDING)
     foreign = stacked(
         differing(written, only(now, written, _HOLDING)), differing(untouched, without(now, written, _HOLDING))

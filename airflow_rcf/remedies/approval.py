@@ -9,13 +9,15 @@ import polars as pl
 from airflow_rcf.books.rows import PORTFOLIO_NAME
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import BEFORE, CHANGES, HELD, as_stated, stacked
-from airflow_rcf.plans.holdings import IS_SENT, LOTS, REPLACED, HoldingPlan
+from airflow_rcf.plans.columns import BEFORE, CHANGES, HELD, PORTFOLIO_KEY, STATED, as_stated, stacked
+from airflow_rcf.plans.holdings import IS_SENT, IS_STATEMENT, LOTS, REPLACED, HoldingPlan
 from airflow_rcf.plans.lots import HOLDING, INSTANT, only, without
 from airflow_rcf.plans.opening import KEYED_PLANS, PLANS, locked_journal
-from airflow_rcf.plans.past import Past
+from airflow_rcf.plans.past import Past, among, from_other_files
 from airflow_rcf.plans.plan import Plan
+from airflow_rcf.plans.statements import read_lots
 from airflow_rcf.runs.entry import Entry
+from airflow_rcf.runs.folder import RunFolder
 from airflow_rcf.runs.journal import standing
 from airflow_rcf.settings.errors import Stop
 
@@ -24,12 +26,19 @@ def approve(ctx: SinkContext) -> None:
     """Every plan is made and checked before any is applied, so a refusal writes nothing."""
     run, portfolio = ctx.options.approve, ctx.options.portfolio
     with locked_journal(ctx) as entries:
-        latest = {entry.step: entry for entry in standing(entries) if entry.run == run}
+        latest = {entry.step: entry for entry in standing(entries) if entry.run == run and _is_current(entry, ctx)}
         plans = [plan for held in latest.values() if (plan := _plan(held, entries, ctx))]
         if not plans:
             raise Stop(f"Nothing of {run}{f' for {portfolio}' if portfolio else ''} is waiting for approval.")
         for plan in plans:
             plan.apply()
+
+
+def _is_current(entry: Entry, ctx: SinkContext) -> bool:
+    """Whether the run's report still rests on the entry. If the run was cleared, that is not what was looked at."""
+    folder = RunFolder(ctx.folder.path.store, entry.run)
+    receipt = folder.read_receipt(entry.step) if entry.attempt == folder.read_start().attempt else None
+    return receipt is not None and bool(receipt.held)
 
 
 def _plan(held: Entry, entries: list[Entry], ctx: SinkContext) -> Plan | None:
@@ -64,7 +73,10 @@ def _keyed(held: Entry, past: Past, ctx: SinkContext) -> Plan | None:
     if past.retried:
         is_as_planned |= kind.is_in_book(ctx.book, rows, held)
     if not is_as_planned.all():
-        _refuse(held, rows.filter(~is_as_planned), ctx)
+        _refuse(held, rows.filter(~is_as_planned))
+    _refuse_if_restated(
+        held, past.read(_since(held, past), STATED, kind.unit, among(rows, kind.telling)), rows, kind.unit, past
+    )
     staged = Staged.of(as_stated(rows), ctx)
     staged.has_legs = held.has_legs
     return kind(ctx, past, staged, held.properties)
@@ -74,6 +86,10 @@ def _holdings(held: Entry, past: Past, ctx: SinkContext) -> Plan | None:
     lots = _waiting(held, [LOTS], past, ctx)
     if lots is None:
         return None
+    _refuse_if_restated(held, read_lots(past, _since(held, past), lots), lots, INSTANT, past)
+    # Where a feed zeroes only its own holdings, each statement is worked out from those around it.
+    own = lots.filter(IS_STATEMENT, mode="Adjust")
+    _refuse_if_restated(held, read_lots(past, past.own(_since(held, past)), own), own, PORTFOLIO_KEY, past)
     plan = HoldingPlan(ctx, past, Staged(ctx), held.properties)
     plan.add(as_stated(lots).drop(IS_SENT))
     instants = (plan.tables[LOTS].pick() if past.retried else lots).filter(IS_SENT)
@@ -85,13 +101,26 @@ def _holdings(held: Entry, past: Past, ctx: SinkContext) -> Plan | None:
         then = stacked(now.clear(), _waiting(held, tables, past, ctx))
         different = only(stacked(without(now, then, columns), without(then, now, columns)), instants, INSTANT)
         if different.height:
-            _refuse(held, different, ctx)
+            _refuse(held, different)
     return plan
 
 
-def _refuse(held: Entry, rows: pl.DataFrame, ctx: SinkContext) -> NoReturn:
+def _since(held: Entry, past: Past) -> list[Entry]:
+    return [entry for entry in past.entries if entry.number > held.number and entry.run != held.run]
+
+
+def _refuse_if_restated(
+    held: Entry, stated: pl.DataFrame | None, rows: pl.DataFrame, key: list[str], past: Past
+) -> None:
+    """A later file that restates something leaves the book as it is, and is still the last word on it."""
+    stated = from_other_files(past, [held], stated)
+    if stated is not None and (restated := only(rows, stated, key)).height:
+        _refuse(held, restated)
+
+
+def _refuse(held: Entry, rows: pl.DataFrame) -> NoReturn:
     place = f" of {rows.select(PORTFOLIO_NAME).item(0, 0)}" if "code" in rows else ""
     raise Stop(
-        f"The {held.entity}{place} have changed in the book since {held.run} held its changes. "
+        f"The {held.entity}{place} have changed, or been stated again, since {held.run} held its changes. "
         "Nothing was approved. Run it again, and approve that run."
     )

@@ -3,9 +3,12 @@
 import polars as pl
 
 from airflow_rcf.books.rows import PORTFOLIO_NAME
-from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, REPLACES, REVISED, STATED, stacked
+from airflow_rcf.formats.contract import LINE
+from airflow_rcf.plans.columns import BEFORE, CHANGES, IS_CANCEL, REPLACES, REVISED, STATED, stacked
 from airflow_rcf.plans.past import among, days_of
 from airflow_rcf.plans.transactions import TransactionPlan
+from airflow_rcf.records.columns import FILE
+from airflow_rcf.rules.duplicate_ids import KEY_HASH
 from airflow_rcf.rules.policies import TransactionPolicy
 from airflow_rcf.rules.rule import because, rule
 
@@ -25,6 +28,23 @@ def reused_id(plan: TransactionPlan, policy: TransactionPolicy) -> pl.DataFrame 
     why = 'Transaction "{}" would replace a trade of {} in {} on {}{}, so its id seems to be used again.'
     instrument, origin = plan.names.column(rows[BEFORE + "luid"]), (" from " + pl.col("dataflow")).fill_null("")
     return because(rows, why, "transaction_id", PORTFOLIO_NAME, pl.lit(instrument), pl.col(old_date).dt.date(), origin)
+
+
+@rule("Let a row replace one in another new file that has the same id, and another instrument and trade date")
+def reused_id_between_files(plan: TransactionPlan, policy: TransactionPolicy) -> pl.DataFrame | None:
+    new = [file.number for file in plan.entry.files if not plan.past.loads_of(file)]
+    if len(new) < 2:
+        return None
+    columns = [*plan.unit, "luid", "transaction_date", FILE, LINE]
+    rows = plan.staged.rows.ever(*columns, KEY_HASH, IS_CANCEL).filter(pl.col(KEY_HASH).is_duplicated())
+    rows = rows.filter(pl.col(FILE).is_in(new), ~pl.col(IS_CANCEL).any().over(plan.unit))
+    if rows.is_empty():
+        return None
+    rows = plan.pick(CHANGES, *columns).join(rows.with_columns(place=plan.ctx.input.places()), on=plan.unit)
+    has_other_day = pl.col("transaction_date").dt.date() != pl.col("transaction_date_right").dt.date()
+    rows = rows.filter(has_other_day, pl.col("luid") != pl.col("luid_right"))
+    why = 'Transaction "{}" would replace another trade, in {}, so its id seems to be used again.'
+    return because(rows, why, "transaction_id", "place")
 
 
 @rule("Erase a price or an amount")

@@ -32,6 +32,8 @@ def moved_trade(plan: TransactionPlan, policy: TransactionPolicy) -> pl.DataFram
 
 def move_trades(plan: TransactionPlan) -> None:
     """Cancel each new transaction where it was before, unless that is later news than its row."""
+    if not plan.ctx.options.force:
+        _skip_cancelled_elsewhere(plan)
     rows = _booked_elsewhere(plan, is_exact=False)
     if rows is None:
         return
@@ -50,6 +52,21 @@ def move_trades(plan: TransactionPlan) -> None:
         why = 'Transaction "{}" is moved to another portfolio by a later file.'
         plan.pass_over(because(old.select(plan.unit).unique(), why, "transaction_id"))
     plan.cancel(old)
+
+
+def _skip_cancelled_elsewhere(plan: TransactionPlan) -> None:
+    """A later date may have moved a transaction and then cancelled it, which leaves nothing in the book to find."""
+    past, new = plan.past, plan.pick([NEW], *plan.unit)
+    cancels = past.changes(past.own(past.later), plan.unit, among(new, "transaction_id") & pl.col(IS_CANCEL))
+    if cancels is not None:
+        dates = without(cancels, plan.mentions, plan.unit).group_by("transaction_id").agg(pl.max("run_date"))
+        rows = because(
+            new.join(dates, on="transaction_id"),
+            'Transaction "{}" is cancelled by the run for {}.',
+            "transaction_id",
+            "run_date",
+        )
+        plan.skip(plan.with_same_record(rows.drop("run_date")))
 
 
 def fail_misdirected_cancels(plan: TransactionPlan) -> None:

@@ -10,24 +10,39 @@ from airflow_rcf.plans.columns import CHANGES, PORTFOLIO_KEY, stacked
 from airflow_rcf.plans.holdings import IS_SENT, LOTS, PORTFOLIO, HoldingPlan
 from airflow_rcf.plans.instruments import InstrumentPlan
 from airflow_rcf.plans.keyed import KeyedPlan
-from airflow_rcf.plans.lots import INSTANT, only, without
+from airflow_rcf.plans.lots import INSTANT, only
 from airflow_rcf.plans.quotes import QuotePlan
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE
-from airflow_rcf.rules.amendments import erased_value, reused_id
-from airflow_rcf.rules.copies import stale_copy, stale_statement, tell_of_copies, tell_of_overruled_rows
+from airflow_rcf.rules.amendments import erased_value, reused_id, reused_id_between_files
+from airflow_rcf.rules.copies import (
+    stale_copy,
+    stale_statement,
+    still_held,
+    tell_of_copies,
+    tell_of_overruled_rows,
+    undone_file,
+)
 from airflow_rcf.rules.dropped_legs import cancel_dropped_legs
 from airflow_rcf.rules.holding_back import report_held
 from airflow_rcf.rules.moved_trades import fail_misdirected_cancels, move_trades, moved_trade
 from airflow_rcf.rules.policies import HoldingPolicy, QuotePolicy, TransactionPolicy
 from airflow_rcf.rules.price_moves import price_move
-from airflow_rcf.rules.resends import cancel_dropped_transactions, resent_adjustments, resent_transactions
+from airflow_rcf.rules.resent_adjustments import resent_adjustments, take_back_dropped
+from airflow_rcf.rules.resent_transactions import cancel_dropped_transactions, resent_transactions
 from airflow_rcf.rules.rule import Rule, findings
 from airflow_rcf.rules.same_day_trades import holdings_before_trades, trade_after_holdings
 from airflow_rcf.rules.statement_shapes import repeated_rows, stray_date
 from airflow_rcf.rules.superseded import skip_superseded, skip_superseded_holdings
 from airflow_rcf.rules.undated_files import IS_UNDATED
-from airflow_rcf.rules.zeroing import empty_source, left_out_row, mass_zeroing, silent_source, unknown_account
+from airflow_rcf.rules.zeroing import (
+    empty_source,
+    left_out_row,
+    mass_zeroing,
+    shared_holding,
+    silent_source,
+    unknown_account,
+)
 from airflow_rcf.settings.errors import plural
 
 HOLDING_RULES = (
@@ -36,15 +51,26 @@ HOLDING_RULES = (
     unknown_account,
     silent_source,
     empty_source,
+    shared_holding,
     stray_date,
     repeated_rows,
     holdings_before_trades,
     resent_adjustments,
     stale_statement,
+    undone_file,
 )
-TRANSACTION_RULES = (moved_trade, reused_id, erased_value, trade_after_holdings, resent_transactions, stale_copy)
-QUOTE_RULES = (price_move, stale_copy)
-INSTRUMENT_RULES = (stale_copy,)
+TRANSACTION_RULES = (
+    moved_trade,
+    reused_id,
+    reused_id_between_files,
+    erased_value,
+    trade_after_holdings,
+    resent_transactions,
+    stale_copy,
+    undone_file,
+)
+QUOTE_RULES = (price_move, stale_copy, undone_file)
+INSTRUMENT_RULES = (stale_copy, undone_file)
 
 
 def review_transactions(plan: TransactionPlan, policy: TransactionPolicy) -> None:
@@ -74,24 +100,43 @@ def review_holdings(plan: HoldingPlan, policy: HoldingPolicy) -> None:
     """A portfolio is held as a whole."""
     lots = plan.tables[LOTS]
     tell_of_copies(plan, lots.pick(~pl.col(IS_UNDATED), FILE)[FILE].unique())
+    if policy.mode == "Adjust" and policy.on_resend != "Keep":
+        take_back_dropped(plan)
     if not plan.ctx.options.force:
         skip_superseded_holdings(plan)
-    sent = lots.pick(pl.col(IS_SENT), *INSTANT, FILE).unique()
-    found = [only(rows, sent, INSTANT) for rows in findings(HOLDING_RULES, plan, policy)] if sent.height else []
+    if (held := still_held(plan)) is not None and not plan.ctx.options.force:
+        plan.skip(only(held, _lingering_instants(plan), INSTANT))
+    found = _objections(plan, policy)
+    while found and (old := only(stacked(*found), _lingering_instants(plan), INSTANT)).height:
+        plan.skip(old.unique(INSTANT))
+        found = _objections(plan, policy)
     if not found:
         return
-    fresh = sent.filter(~pl.col(FILE).is_in(plan.past.lingering))
-    plan.skip(without(stacked(*found), fresh, INSTANT).unique(INSTANT))
-    firsts = stacked(*(only(rows, fresh, INSTANT).unique(PORTFOLIO_KEY, keep="first") for rows in found))
+    firsts = stacked(*(rows.unique(PORTFOLIO_KEY, keep="first") for rows in found))
     reasons = firsts.group_by(PORTFOLIO_KEY).agg(reason=pl.col(MESSAGE).str.join(". Also, ")).sort(PORTFOLIO_KEY)
     report_held(reasons.select(PORTFOLIO_NAME.alias(PORTFOLIO), "reason"), plan.ctx)
     plan.hold(reasons.select(*PORTFOLIO_KEY, pl.lit(None, pl.String).alias(MESSAGE)))
+
+
+def _objections(plan: HoldingPlan, policy: HoldingPolicy) -> list[pl.DataFrame]:
+    """What each rule finds in the instants that are to be sent."""
+    sent = plan.tables[LOTS].pick(pl.col(IS_SENT), *INSTANT).unique()
+    found = (only(rows, sent, INSTANT) for rows in findings(HOLDING_RULES, plan, policy)) if sent.height else ()
+    return [rows for rows in found if rows.height]
+
+
+def _lingering_instants(plan: HoldingPlan) -> pl.DataFrame:
+    """Those that are to be sent, and that only files which linger state."""
+    files = plan.tables[LOTS].pick(pl.col(IS_SENT), *INSTANT, FILE).drop_nulls().unique()
+    return files.filter(pl.col(FILE).is_in(plan.past.lingering).all().over(INSTANT))
 
 
 def _review(plan: KeyedPlan, rules: Sequence[Rule], policy: object) -> None:
     """A row is held with the others that were made from its record."""
     if not plan.ctx.options.force:
         skip_superseded(plan)
+        if (held := still_held(plan)) is not None:
+            plan.skip(plan.with_same_record(held))
     found = findings(rules, plan, policy)
     if not found:
         return
@@ -101,10 +146,11 @@ def _review(plan: KeyedPlan, rules: Sequence[Rule], policy: object) -> None:
         stacked(*found)
         .unique(maintain_order=True)
         .group_by(unit, maintain_order=True)
-        .agg(pl.col(MESSAGE).str.join(" "))
+        .agg((pl.col(MESSAGE).str.strip_suffix(".") + ".").str.join(" "))
     )
     plan.skip(plan.with_same_record(only(keys, old, unit)))
     plan.hold(plan.with_same_record(only(keys, fresh, unit)))
     for rows in (only(rows, fresh, unit).unique(unit, maintain_order=True) for rows in found):
         if rows.height:
-            plan.ctx.error(f"{plural(rows.height, 'change')} to {plan.entry.entity} held: {rows[MESSAGE][0]}")
+            why = rows[MESSAGE][0].removesuffix(".")
+            plan.ctx.error(f"{plural(rows.height, 'change')} to {plan.entry.entity} held: {why}.")

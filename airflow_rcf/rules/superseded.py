@@ -49,7 +49,8 @@ def skip_superseded_entities(plan: CountedPlan) -> None:
 
 def skip_superseded_holdings(plan: HoldingPlan) -> None:
     """Only what is stated for the same instant supersedes. Where either side is a Set, the instant goes whole."""
-    past, lots = plan.past, plan.tables[LOTS].pick(pl.col(IS_SENT), *INSTANT, "luid", "mode", REPLACES)
+    is_stated = pl.col(IS_SENT) & (pl.col(FILE).is_not_null() | pl.col(REPLACES))
+    past, lots = plan.past, plan.tables[LOTS].pick(is_stated, *INSTANT, "luid", "mode", REPLACES)
     days = set(days_of(lots["effective_at"]))
     later = read_lots(past, [one for one in past.later if days & set(one.days)], lots, IS_SENT)
     if later is None:

@@ -84,6 +84,21 @@ def empty_source(plan: HoldingPlan, policy: HoldingPolicy) -> pl.DataFrame | Non
     return because(rows, why, pl.lit(empty[0]))
 
 
+@rule('Write over a holding that another dataflow states, with `zeroes: "Own"`', "A sub-holding key for each feed")
+def shared_holding(plan: HoldingPlan, policy: HoldingPolicy) -> pl.DataFrame | None:
+    past = plan.past
+    if policy.mode != "Set" or policy.zeroes != "Own" or len(past.own(past.entries)) == len(past.entries):
+        return None
+    lots, is_own = plan.tables[LOTS].pick(pl.col(FILE).is_not_null(), *HOLDING), pl.col("dataflow") == past.now.dataflow
+    stated = recent_lots(past, lots, is_own | (pl.col("mode") == "Set"), IS_STATEMENT)
+    if stated is None:
+        return None
+    others = last_statements(stated, lots).filter(~is_own, IS_STATEMENT, pl.col("units") != 0)
+    rows = only(others, lots, HOLDING[:-1])
+    why = "it would write over {}, which the dataflow {} states. If both feeds hold it, give each a sub-holding key"
+    return because(rows, why, pl.lit(plan.names.column(rows["luid"])), "dataflow")
+
+
 def _left_out(plan: HoldingPlan, where: pl.Expr) -> pl.DataFrame:
     """The rows that steps left out on purpose, as lots, each with its `place`."""
     spool = plan.staged.left_out

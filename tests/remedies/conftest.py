@@ -1,6 +1,6 @@
 import json
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
@@ -8,7 +8,13 @@ from harness import LUIDS, SEED, Workspace
 
 from airflow_rcf.books.opening import open_book
 from airflow_rcf.connectors.environment import Environment
+from airflow_rcf.flows.executor.steps import execute_step
 from airflow_rcf.remedies.history import history_of
+from airflow_rcf.reporting.report import write_report
+from airflow_rcf.runs.start import Options
+from airflow_rcf.runtime.in_process import run_all
+from airflow_rcf.runtime.load import load_dataflow
+from airflow_rcf.runtime.start import start_run
 
 _ISINS = {luid: isin for isin, luid in LUIDS.items()}
 
@@ -20,10 +26,27 @@ class Desk:
         self.workspace, self._definitions = Workspace(folder), {}
 
     def load(self, definition, text, day=2, **options):
-        """A tenant has its own Drive, so the file is read from a local folder."""
-        local = json.dumps(definition).replace('"Drive"', '"Local"').replace('"/in', f'"{self.workspace.drive}/in')
-        self._definitions[definition["name"]] = local
-        return self.workspace.run(local, text, run_date=f"2026-03-{day:02}", is_local=False, **options)
+        return self.workspace.run(
+            self._define(definition), text, run_date=f"2026-03-{day:02}", is_local=False, **options
+        )
+
+    def start(self, definition, text):
+        """Always under one id, so that a second time is like clearing the run. Gives the run and its result."""
+        self.workspace.put({"in.csv": text})
+        dataflow = load_dataflow(self.workspace.define(self._define(definition)))
+        dates = dataflow.dates(datetime.now(UTC), date(2026, 3, 2))
+        run = start_run(dataflow, self.workspace.store, "cleared", dates, Options())
+        return run, self.workspace.result_of(run_all(run, fused=False))
+
+    def clear_sink(self, run):
+        execute_step(run, run.steps[-1])
+        return self.workspace.result_of(write_report(run))
+
+    def _define(self, definition):
+        """A tenant has its own Drive, so the files are read from a local folder."""
+        text = json.dumps(definition).replace('"Drive"', '"Local"').replace('"/in', f'"{self.workspace.drive}/in')
+        self._definitions[definition["name"]] = text
+        return text
 
     def approve(self, run, **options):
         return self._remedy(run, approve=run.report.folder, **options)
@@ -48,6 +71,14 @@ class Desk:
             id: values[0] if len(values) == 1 else tuple(values)
             for id, *values in rows.select("transaction_id", *columns or ["units"]).rows()
         }
+
+    def booked(self):
+        with self.book() as book:
+            return book.transactions(book.portfolios(None)).select("code", "transaction_id", "units").rows()
+
+    def lots(self, day):
+        with self.book() as book:
+            return book.adjustments(book.portfolios(None).with_columns(effective_at=datetime(2026, 3, day, tzinfo=UTC)))
 
     def positions(self, day=31):
         with self.book() as book:
