@@ -60,7 +60,8 @@ def test_the_day_after_a_resend_whose_files_linger_is_quiet(desk):
     feed = lingering(onResend="Cancel")
     desk.load(feed, {"in2a.csv": trades(("A", 1), ("B", 2), ("C", 3)), "in2b.csv": trades(("A", 1), ("C", 4))})
     run = desk.load(feed, {"in3.csv": trades(("X", 1))}, 3)
-    assert green(run) and desk.transactions() == {"A": 1, "C": 4, "X": 1}
+    assert green(run)
+    assert desk.transactions() == {"A": 1, "C": 4, "X": 1}
 
 
 def test_holdings_that_equal_the_positions_can_be_held(desk):
@@ -239,7 +240,7 @@ def test_a_half_file_is_held_although_yesterdays_half_file_lingers(desk):
             instrumentIdentifierType="LusidInstrumentId", instrumentIdentifierSource="Id", effectiveAtSource="Day"
         ),
     )
-    codes = "USD GBP EUR CHF JPY AUD CAD SEK NOK DKK".split()
+    codes = ["USD", "GBP", "EUR", "CHF", "JPY", "AUD", "CAD", "SEK", "NOK", "DKK"]
 
     def file(day, count):
         return {
