@@ -22,6 +22,8 @@ ENTRY, TABLE = "rcf:entry", "rcf:table"
 _JOURNALS = "journal"
 _BYTES_A_PAGE = 500_000
 """A store cannot append to a file, so the last page is written again for each line."""
+_FILES_AT_ONCE = 32
+"""Polars takes a thread for each, and has only so many."""
 _READ_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _decode = msgspec.json.Decoder(Entry | Done).decode
 
@@ -109,7 +111,8 @@ class Journal:
                 rows = rows.select(pl.selectors.by_name(columns, require_all=False)) if columns else rows
                 origin = {ENTRY: pl.lit(entry.number, pl.UInt32), TABLE: pl.lit(table)}
                 scans.append((rows.head(first) if first else rows).with_columns(**origin))
-            found = [rows for rows in pl.collect_all(scans) if rows.height]
+            batches = (scans[at : at + _FILES_AT_ONCE] for at in range(0, len(scans), _FILES_AT_ONCE))
+            found = [rows for batch in batches for rows in pl.collect_all(batch) if rows.height]
         except _READ_FAULTS:
             self._find_damage([*keys, *(key for entry, _, _ in parts for key in entry.tables.get(UNWRITTEN, ()))])
             raise
