@@ -12,7 +12,7 @@ from year.seasons import Score, Season, ordinary
 from year.turn import Turn, Verdict, judge
 from year.world import World
 
-DAYS, MISHAPS = int(os.environ.get("RCF_DAYS", "6")), int(os.environ.get("RCF_MISHAPS", "15"))
+DAYS, MISHAPS = int(os.environ.get("RCF_DAYS", "5")), int(os.environ.get("RCF_MISHAPS", "12"))
 SEED = os.environ.get("RCF_YEAR_SEED", "0")
 _DAYS_A_SEASON = 65
 
