@@ -65,6 +65,7 @@ class HoldingPlan(Plan):
 
     unit: ClassVar = INSTANT
     sent_tables: ClassVar = [LOTS]
+    is_sent: ClassVar = pl.col(IS_SENT)
 
     def __init__(self, ctx: SinkContext, past: Past, staged: Staged, properties: Sequence[Property] = ()) -> None:
         super().__init__(ctx, past, staged, properties)

@@ -77,15 +77,21 @@ class Past:
                     loads.setdefault(file.sha256, []).append((entry, file))
         return loads
 
-    def undone_load_of(self, file: LoadedFile) -> Entry | None:
-        """This dataflow's first load of that very file, if it was undone and the file has not loaded whole since."""
-        loads = (one for one in self.own(self._all) if one.entity == self.now.entity)
-        first = next((one for one in loads if any(map(file.is_same_as, one.files))), None)
-        if first is None or any(first is entry for entry in self.entries):
-            return None
-        undo = max(entry.number for entry in self._all if first.number in entry.undoes)
-        is_back = any(entry.number > undo and not then.has_holds for entry, then in self.loads_of(file))
-        return None if is_back else first
+    def undone_loads_of(self, file: LoadedFile) -> list[tuple[Entry, LoadedFile]]:
+        """This dataflow's loads of a copy of the file that were undone, unless this run is one of those again."""
+        return [(entry, then) for entry in self._undone for then in entry.files if then.is_copy_of(file)]
+
+    @cached_property
+    def _undone(self) -> list[Entry]:
+        now, numbers = self.now, {entry.number for entry in self.entries}
+        checksums = {file.sha256 for file in now.files}
+
+        def is_run_again(entry: Entry) -> bool:
+            has_files = checksums <= {file.sha256 for file in entry.files}
+            return has_files and now.kind == "load" and now.run_date <= entry.run_date
+
+        own = (entry for entry in self.own(self._all) if entry.entity == now.entity and entry.number not in numbers)
+        return [entry for entry in own if not is_run_again(entry)]
 
     @cached_property
     def lingering(self) -> list[int]:
@@ -93,7 +99,8 @@ class Past:
         return [file.number for file in self.now.files if self._lingers(file)]
 
     def _lingers(self, file: LoadedFile) -> bool:
-        loads = [(entry, then) for entry, then in self.loads_of(file) if then.is_same_as(file)]
+        known = self.loads_of(file) or self.undone_loads_of(file)
+        loads = [(entry, then) for entry, then in known if then.is_same_as(file)]
         # Running a date again must not turn what was held into a quiet skip.
         if not loads or (loads[-1][1].has_holds and loads[0][0].run_date == self.now.run_date):
             return False

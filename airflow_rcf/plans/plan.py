@@ -32,7 +32,8 @@ class Plan(ABC):
     """The columns that name what the book takes or refuses as one."""
 
     sent_tables: ClassVar[Sequence[str]] = CHANGES
-    """The tables of what is written."""
+    is_sent: ClassVar[pl.Expr] = pl.lit(True)
+    """The tables of what is written, and which of their rows are."""
 
     def __init__(self, ctx: SinkContext, past: Past, staged: Staged, properties: Sequence[Property] = ()) -> None:
         self.ctx, self.past, self.staged, self.entry = ctx, past, staged, past.now

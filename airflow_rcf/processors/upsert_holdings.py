@@ -83,7 +83,7 @@ class UpsertHoldings(HoldingPolicy, PositionSink):
             amounts=(fields_of(self.units), fields_of(self.cost), fields_of(self.portfolio_cost)),
             must_agree=fields_of(self.currency, self.effective_at, *(one.given for one in self.sub_holding_keys)),
             required=fields_of(self.units),
-            needs_left_out=self.mode == "Set",
+            needs_left_out=self.mode == "Set" or self.on_resend == "Cancel",
         )
 
     def lint(self, step: Step, earlier: Sequence[Step], validation: Validation) -> None:

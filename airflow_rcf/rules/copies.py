@@ -3,7 +3,7 @@
 import polars as pl
 
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.plans.columns import CHANGES, HELD, IS_CANCEL, PORTFOLIO_KEY, STATED, own_values, stacked
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, PORTFOLIO_KEY, STATED, own_values, stacked
 from airflow_rcf.plans.holdings import LOTS, HoldingPlan
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.lots import INSTANT, only, without
@@ -54,34 +54,6 @@ def stale_statement(plan: HoldingPlan, policy: object) -> pl.DataFrame | None:
             both = both.filter(pl.col("changed_at") <= pl.col("effective_at"))
             found.append(_undoing(both.sort("changed_at", ENTRY).unique([*INSTANT, "luid", FILE], keep="last")))
     return because(stacked(*found), _WHY, "copy", "loaded_for", "file") if found else None
-
-
-@rule("Load a file whose run was undone, unless the same date is run again with the same files")
-def undone_file(plan: Plan, policy: object) -> pl.DataFrame | None:
-    now, found = plan.entry, []
-    for file in now.files:
-        undone = plan.past.undone_load_of(file)
-        if undone is None:
-            continue
-        has_same_files = all(any(map(one.is_same_as, undone.files)) for one in now.files)
-        if now.kind == "replay" or now.run_date != undone.run_date or not has_same_files:
-            rows = plan.pick(plan.sent_tables, *plan.unit, where=pl.col(FILE) == file.number)
-            why = f"{file.name} was loaded by {undone.run}, which was undone. If the file is wrong, remove it"
-            found.append(because(rows, why))
-    return stacked(*found) if found else None
-
-
-def still_held(plan: Plan) -> pl.DataFrame | None:
-    """What was held from a file stays out for as long as the file lingers, although no rule may object any more."""
-    past, found = plan.past, []
-    for file in (file for file in plan.entry.files if file.number in past.lingering):
-        for entry, then in past.loads_of(file):
-            tables = [HELD + table for table in plan.sent_tables] if then.has_holds else []
-            held = past.read([entry], tables, plan.unit, pl.col(FILE) == then.number)
-            if held is not None:
-                rows = plan.pick(plan.sent_tables, *plan.unit, where=pl.col(FILE) == file.number)
-                found.append(because(only(rows, held, plan.unit), f"It was held by {entry.run}, and not approved."))
-    return stacked(*found).unique(plan.unit) if found else None
 
 
 def tell_of_copies(plan: Plan, numbers: pl.Series) -> None:

@@ -5,6 +5,7 @@ import polars as pl
 from airflow_rcf.plans.columns import PORTFOLIO_KEY, REPLACES, stacked
 from airflow_rcf.plans.holdings import LOTS, REPLACED, HoldingPlan
 from airflow_rcf.plans.lots import HOLDING, INSTANT, as_lots, in_currencies_of, only, typed_like, without
+from airflow_rcf.plans.past import among, days_of
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.policies import ResendPolicy
 from airflow_rcf.rules.resends import ADVICE, SETTING, WOULD, dropped_since, earlier_entries, listed
@@ -51,12 +52,18 @@ def take_back_dropped(plan: HoldingPlan) -> None:
 
 
 def _dropped(plan: HoldingPlan, entries: list[Entry], stated: pl.DataFrame, lots: pl.DataFrame) -> pl.DataFrame:
-    """Nothing is dropped from a portfolio that has a rejected row, which may be the very one."""
-    latest = stated.sort(ENTRY).unique(HOLDING, keep="last")
-    found = stacked(stated.clear(), *dropped_since(plan.past, entries, stated, lots, HOLDING))
+    """Nothing is dropped that may be a rejected row, or one under an unknown account code."""
+    past, left_out = plan.past, plan.staged.left_out
+    found = stacked(stated.clear(), *dropped_since(past, entries, stated, lots, HOLDING))
+    # What anything has stated since is no longer the earlier file's to lose.
+    since = past.read(past.on_days(days_of(found["effective_at"])), [LOTS], HOLDING, among(found, "luid"))
+    if since is None:
+        return found
+    latest = in_currencies_of(since, found).sort("run_date", ENTRY).unique(HOLDING, keep="last")
     dropped, rejected = only(found, latest, [*HOLDING, ENTRY]), plan.staged.rejected(*PORTFOLIO_KEY)
-    if len(plan.staged.left_out):
-        dropped = without(dropped, as_lots(plan.staged.left_out.pick()), HOLDING[:-1])
+    if len(left_out):
+        rows = as_lots(left_out.pick())
+        dropped = without(without(dropped, rows, HOLDING[:-1]), rows.filter(pl.col("scope").is_null()), ["luid"])
     return dropped if rejected is None else without(dropped, rejected, PORTFOLIO_KEY)
 
 

@@ -22,7 +22,7 @@ from airflow_rcf.rules.resends import (
     listed,
 )
 from airflow_rcf.rules.rule import because, rule
-from airflow_rcf.runs.entry import Entry
+from airflow_rcf.runs.entry import Entry, LoadedFile
 from airflow_rcf.runs.journal import ENTRY
 
 _IS_OLDER = "rcf:is older"
@@ -42,7 +42,10 @@ def resent_transactions(plan: TransactionPlan, policy: ResendPolicy) -> pl.DataF
     else:
         why = f"The changes to {{}} come from a resend that has dropped {{}}, and include cancelling that. {ADVICE}."
     ids = listed(dropped, PORTFOLIO_KEY, '"' + pl.col("transaction_id") + '"')
-    return because(plan.pick(CHANGES, *plan.unit).join(ids, on=PORTFOLIO_KEY), why, PORTFOLIO_NAME, "dropped")
+    # A file that came after the resend is no part of it.
+    rank = plan.ctx.input.file_rank()
+    rows = plan.pick(CHANGES, *plan.unit, where=rank <= dropped.select(rank.max()).item())
+    return because(rows.join(ids, on=PORTFOLIO_KEY), why, PORTFOLIO_NAME, "dropped")
 
 
 def cancel_dropped_transactions(plan: TransactionPlan) -> None:
@@ -82,6 +85,7 @@ def _dropped_in_this_run(plan: TransactionPlan) -> Iterator[pl.DataFrame]:
     files = [
         file for file in past.now.files if all(one.run_date == past.now.run_date for one, _ in past.loads_of(file)[:1])
     ]
+    files = [file for file in files if not _is_undone(file, past)]
     if len(deliveries(files)) < 2:
         return
     repeats = plan.mentions.filter(pl.struct(plan.unit).hash().is_duplicated())
@@ -96,6 +100,11 @@ def _dropped_in_this_run(plan: TransactionPlan) -> Iterator[pl.DataFrame]:
             dates = mentions.filter(pl.col(FILE) == lacking[FILE][0])["transaction_date"]
             has_moved_on = (date < dates.min()) & (pl.lit(dates.max()) > rows["transaction_date"].max())
             yield _unless_misplaced(lacking.filter(~has_moved_on.fill_null(False)), plan).select(*plan.unit, FILE)
+
+
+def _is_undone(file: LoadedFile, past: Past) -> bool:
+    undone = [entry.number for entry, _ in past.undone_loads_of(file)]
+    return bool(undone) and all(entry.number > undone[0] for entry, _ in past.loads_of(file))
 
 
 def _unless_misplaced(rows: pl.DataFrame, plan: TransactionPlan) -> pl.DataFrame:

@@ -15,14 +15,7 @@ from airflow_rcf.plans.quotes import QuotePlan
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.amendments import erased_value, reused_id, reused_id_between_files
-from airflow_rcf.rules.copies import (
-    stale_copy,
-    stale_statement,
-    still_held,
-    tell_of_copies,
-    tell_of_overruled_rows,
-    undone_file,
-)
+from airflow_rcf.rules.copies import stale_copy, stale_statement, tell_of_copies, tell_of_overruled_rows
 from airflow_rcf.rules.dropped_legs import cancel_dropped_legs
 from airflow_rcf.rules.holding_back import report_held
 from airflow_rcf.rules.moved_trades import fail_misdirected_cancels, move_trades, moved_trade
@@ -35,6 +28,7 @@ from airflow_rcf.rules.same_day_trades import holdings_before_trades, trade_afte
 from airflow_rcf.rules.statement_shapes import repeated_rows, stray_date
 from airflow_rcf.rules.superseded import skip_superseded, skip_superseded_holdings
 from airflow_rcf.rules.undated_files import IS_UNDATED
+from airflow_rcf.rules.unsettled_files import still_held, undone_file
 from airflow_rcf.rules.zeroing import (
     empty_source,
     left_out_row,
@@ -104,10 +98,11 @@ def review_holdings(plan: HoldingPlan, policy: HoldingPolicy) -> None:
         take_back_dropped(plan)
     if not plan.ctx.options.force:
         skip_superseded_holdings(plan)
-    if (held := still_held(plan)) is not None and not plan.ctx.options.force:
-        plan.skip(only(held, _lingering_instants(plan), INSTANT))
+        if (held := still_held(plan)) is not None:
+            copies = [file.number for file in plan.entry.files if plan.past.loads_of(file)]
+            plan.skip(only(held, _stated_only_by(plan, copies), INSTANT))
     found = _objections(plan, policy)
-    while found and (old := only(stacked(*found), _lingering_instants(plan), INSTANT)).height:
+    while found and (old := only(stacked(*found), _stated_only_by(plan, plan.past.lingering), INSTANT)).height:
         plan.skip(old.unique(INSTANT))
         found = _objections(plan, policy)
     if not found:
@@ -125,10 +120,10 @@ def _objections(plan: HoldingPlan, policy: HoldingPolicy) -> list[pl.DataFrame]:
     return [rows for rows in found if rows.height]
 
 
-def _lingering_instants(plan: HoldingPlan) -> pl.DataFrame:
-    """Those that are to be sent, and that only files which linger state."""
+def _stated_only_by(plan: HoldingPlan, numbers: list[int]) -> pl.DataFrame:
+    """The instants that are to be sent, and that only these files state."""
     files = plan.tables[LOTS].pick(pl.col(IS_SENT), *INSTANT, FILE).drop_nulls().unique()
-    return files.filter(pl.col(FILE).is_in(plan.past.lingering).all().over(INSTANT))
+    return files.filter(pl.col(FILE).is_in(numbers).all().over(INSTANT))
 
 
 def _review(plan: KeyedPlan, rules: Sequence[Rule], policy: object) -> None:

@@ -291,3 +291,115 @@ def test_an_own_feed_does_not_write_over_another_feeds_holding(desk):
     runs = desk.load(other(own()), held(apple=5, nestle=1)), desk.load(other(own()), held(nestle=1), 3)
     assert [green(run) for run in runs] == [False, True]
     assert desk.positions()[GROWTH, APPLE] == 10
+
+
+def dated(day, *rows):
+    return csv("Account,Isin,Qty,Day", *((GROWTH, isin, units, f"2026-03-{day:02}") for isin, units in rows))
+
+
+def adjusts(**config):
+    return tolerant_holdings(how="Adjust", currency="USD", **config)
+
+
+def test_a_trade_undone_a_day_late_stays_out(desk):
+    wrong = desk.load(lingering(), {"in2.csv": trades(("WRONG", 1))})
+    desk.load(lingering(), {"in3.csv": trades(("X3", 1))}, 3)
+    desk.undo(wrong)
+    for day in (4, 5):
+        assert (
+            "which was undone"
+            in desk.load(lingering(), {f"in{day}.csv": trades((f"X{day}", 1))}, day).report.attention[0]
+        )
+    assert "WRONG" not in desk.transactions()
+
+
+def test_a_statement_undone_a_day_late_stays_out(desk):
+    feed = tolerant_holdings(source=ALL, currency="USD", effectiveAtSource="Day")
+    wrong = desk.load(feed, {"in2.csv": dated(2, (APPLE, 999))})
+    desk.load(feed, {"in3.csv": dated(3, (APPLE, 3))}, 3)
+    desk.undo(wrong)
+    for day in (4, 5):
+        assert (
+            "which was undone" in desk.load(feed, {f"in{day}.csv": dated(day, (APPLE, day))}, day).report.attention[0]
+        )
+    assert desk.positions(2) == {}
+
+
+def test_an_adjust_resend_spares_what_another_feed_wrote_since(desk):
+    feed = adjusts(onResend="Cancel")
+    desk.load(feed, held(apple=1, bp=2, nestle=3))
+    desk.load(other(feed), held(nestle=77))
+    assert green(desk.load(feed, held(apple=1, bp=4)))
+    assert desk.positions().get((GROWTH, NESTLE)) == 77
+
+
+def test_an_adjust_resend_spares_what_a_later_date_corrected(desk):
+    feed = adjusts(onResend="Cancel", effectiveAtSource="Day")
+    desk.load(feed, dated(2, (APPLE, 1), (BP, 2), (NESTLE, 3)))
+    desk.load(feed, dated(2, (NESTLE, 3)), 3)
+    desk.load(feed, dated(2, (APPLE, 1), (BP, 4)))
+    assert (GROWTH, NESTLE) in desk.positions()
+
+
+def test_an_adjust_resend_keeps_a_holding_under_a_mistyped_account(desk):
+    feed = adjusts(onResend="Cancel")
+    desk.load(feed, held(apple=1, bp=2, nestle=3))
+    desk.load(feed, held(apple=1, bp=2) + f"GROWHT,{NESTLE},3\n")
+    assert (GROWTH, NESTLE) in desk.positions()
+
+
+def test_an_afternoon_file_after_an_approved_resend_loads(desk):
+    desk.load(lingering(), {"in2a.csv": trades(("A", 1), ("B", 2), ("C", 3))})
+    desk.approve(desk.load(lingering(), {"in2b.csv": trades(("A", 1), ("C", 4))}))
+    desk.load(lingering(), {"in2c.csv": trades(("Z", 1))})
+    assert green(desk.load(lingering(), {"in3.csv": trades(("Y", 1))}, 3))
+    assert "Z" in desk.transactions()
+
+
+def test_a_holding_that_was_taken_back_is_not_dropped_again(desk):
+    desk.load(other(adjusts()), held(nestle=77))
+    desk.load(adjusts(), held(apple=1, bp=2, nestle=3))
+    desk.approve(desk.load(adjusts(), held(apple=1, bp=2)))
+    assert green(desk.load(adjusts(), held(apple=1, bp=3)))
+
+
+def test_a_file_whose_second_load_was_undone_stays_out(desk):
+    desk.load(lingering(), {"in2.csv": trades(("A", 1), ("W", 1, "GROWHT", APPLE))})
+    desk.workspace.seed({"portfolios": [{"scope": "Fund", "code": "GROWHT"}]})
+    desk.undo(desk.load(lingering(), None))
+    assert desk.transactions() == {"A": 1}
+    desk.load(lingering(), {"in3.csv": trades(("Y", 1))}, 3)
+    assert "W" not in desk.transactions()
+
+
+def test_a_held_resend_stays_out_on_a_day_with_no_new_file(desk):
+    desk.load(lingering(), {"in2a.csv": trades(("A", 1), ("B", 2), ("C", 3))})
+    assert not green(desk.load(lingering(), {"in2b.csv": trades(("A", 1), ("C", 4))}))
+    desk.load(lingering(), None, 3)
+    assert desk.transactions() == {"A": 1, "B": 2, "C": 3}
+
+
+def test_a_held_resend_stays_out_when_the_next_day_reads_the_same_path(desk):
+    desk.load(TRADES, trades(("A", 1), ("B", 2), ("C", 3)))
+    assert not green(desk.load(TRADES, trades(("A", 1), ("C", 3), ("B2", 2))))
+    desk.load(TRADES, None, 3)
+    assert not {"B", "B2"} <= set(desk.transactions())
+
+
+def test_an_undone_file_that_is_uploaded_again_stays_out(desk):
+    desk.undo(desk.load(TRADES, trades(("WRONG", 1))))
+    desk.load(TRADES, trades(("WRONG", 1)), 3)
+    assert desk.transactions() == {}
+
+
+def test_a_corrected_file_after_an_undo_is_not_lost(desk):
+    desk.undo(desk.load(lingering(), {"in2a.csv": trades(("A", 1), ("B", 2), ("W", 3))}))
+    desk.load(lingering(), {"in2b.csv": trades(("A", 1), ("B", 2))})
+    assert desk.transactions() == {"A": 1, "B": 2}
+
+
+def test_an_undone_statement_does_not_hold_the_next_days(desk):
+    feed = tolerant_holdings(source=ALL, currency="USD", effectiveAtSource="Day")
+    desk.undo(desk.load(feed, {"in2.csv": dated(2, (APPLE, 999))}))
+    desk.load(feed, {"in3.csv": dated(3, (APPLE, 3))}, 3)
+    assert desk.positions() == {(GROWTH, APPLE): 3}
