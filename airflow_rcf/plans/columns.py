@@ -31,10 +31,6 @@ def own_values(rows: pl.DataFrame) -> list[str]:
     return [name for name in rows.columns if not name.startswith(("rcf:", BEFORE))]
 
 
-def stacked(*frames: pl.DataFrame | None) -> pl.DataFrame:
-    return pl.concat([frame for frame in frames if frame is not None], how="diagonal_relaxed")
-
-
 def as_it_was(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """What the book had under each row's key."""
     old = [name for name in rows.columns if name.startswith(BEFORE)]

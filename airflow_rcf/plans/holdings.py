@@ -21,8 +21,8 @@ from airflow_rcf.plans.columns import (
     REVISED,
     UNCHANGED,
     own_values,
-    stacked,
 )
+from airflow_rcf.plans.frames import days_of, only, stacked, without
 from airflow_rcf.plans.lots import (
     HOLDING,
     INSTANT,
@@ -31,11 +31,9 @@ from airflow_rcf.plans.lots import (
     as_lots,
     compared,
     in_currencies_of,
-    only,
     sub_holding_keys,
-    without,
 )
-from airflow_rcf.plans.past import Past, days_of
+from airflow_rcf.plans.past import Past
 from airflow_rcf.plans.plan import Plan, finish
 from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS, IS_SET_ASIDE
 from airflow_rcf.records.ledger import Kind

@@ -10,7 +10,8 @@ from airflow_rcf.books.limits import LUID
 from airflow_rcf.books.model import FROM, IDENTIFIER, MESSAGE, Answer
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.books.rows import TEXT, look_up, named
-from airflow_rcf.plans.columns import BEFORE, DIFFERS, EXISTS, NEW, REPLACES, REVISED, own_values, stacked
+from airflow_rcf.plans.columns import BEFORE, DIFFERS, EXISTS, NEW, REPLACES, REVISED, own_values
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.plans.plan import finish
 from airflow_rcf.records.columns import ROW

@@ -25,9 +25,9 @@ from airflow_rcf.plans.columns import (
     UNCHANGED,
     as_it_was,
     own_values,
-    stacked,
 )
-from airflow_rcf.plans.past import Past, among, days_of
+from airflow_rcf.plans.frames import among, days_of, stacked
+from airflow_rcf.plans.past import Past
 from airflow_rcf.plans.plan import Plan, finish
 from airflow_rcf.records.columns import HIDDEN_COLUMNS, ID, ROW
 from airflow_rcf.records.ledger import ENTRIES, Kind

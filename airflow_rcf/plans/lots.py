@@ -97,14 +97,6 @@ def _holdings(lots: pl.DataFrame, properties: list[str], others: list[str]) -> p
     return lots.group_by(HOLDING, maintain_order=True).agg(pl.exclude(*HOLDING, *sums).first(), **sums)
 
 
-def only(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:
-    return rows.join(others, on=on, how="semi", nulls_equal=True, maintain_order="left")
-
-
-def without(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:
-    return rows.join(others, on=on, how="anti", nulls_equal=True, maintain_order="left")
-
-
 def typed_like(written: pl.DataFrame, lots: pl.DataFrame) -> pl.DataFrame:
     """Lots from the book, whose properties are text, with those in the types that these lots give them."""
     for name in set(property_columns(written)) & set(lots.columns):

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
-from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, UNCHANGED, stacked
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, UNCHANGED
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.runs.entry import Entry, LoadedFile
 from airflow_rcf.runs.journal import ENTRY, Journal, standing
@@ -131,15 +132,6 @@ class Past:
         ]
         facts = pl.DataFrame(files, _FILE_FACTS, orient="row")
         return rows.join(facts, on=[ENTRY, FILE], how="left", maintain_order="left")
-
-
-def among(rows: pl.DataFrame, column: str) -> pl.Expr:
-    """Whether a row has one of the values that these have."""
-    return pl.col(column).is_in(rows[column].implode())
-
-
-def days_of(instants: pl.Series) -> list[date]:
-    return instants.unique().dt.date().drop_nulls().unique().sort().to_list()
 
 
 def from_other_files(past: Past, entries: list[Entry], rows: pl.DataFrame | None) -> pl.DataFrame | None:

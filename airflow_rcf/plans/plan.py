@@ -12,7 +12,8 @@ from airflow_rcf.books.reader import BookReader
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.spool import Spool
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import CHANGES, HELD, IS_CANCEL, NEW, REVISED, UNCHANGED, stacked
+from airflow_rcf.plans.columns import CHANGES, HELD, IS_CANCEL, NEW, REVISED, UNCHANGED
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.plans.names import InstrumentNames
 from airflow_rcf.plans.past import Past
 from airflow_rcf.plans.words import first_changes

@@ -10,7 +10,8 @@ from airflow_rcf.books.model import QUOTE_KEY, Answer
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.books.rows import TEXT
 from airflow_rcf.expressions.numbers import NUMBER
-from airflow_rcf.plans.columns import IS_CANCEL, stacked
+from airflow_rcf.plans.columns import IS_CANCEL
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.runs.entry import Entry
 

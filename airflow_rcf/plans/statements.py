@@ -5,9 +5,10 @@ from itertools import groupby
 import polars as pl
 
 from airflow_rcf.books.rows import PORTFOLIO_NAME
-from airflow_rcf.plans.columns import PORTFOLIO_KEY, REPLACES, stacked
+from airflow_rcf.plans.columns import PORTFOLIO_KEY, REPLACES
+from airflow_rcf.plans.frames import only, stacked, without
 from airflow_rcf.plans.holdings import LOTS
-from airflow_rcf.plans.lots import HOLDING, INSTANT, only, sub_holding_keys, without
+from airflow_rcf.plans.lots import HOLDING, INSTANT, sub_holding_keys
 from airflow_rcf.plans.past import Past
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.runs.entry import Entry

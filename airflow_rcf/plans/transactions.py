@@ -10,7 +10,8 @@ from airflow_rcf.books.model import BUNDLE, TRANSACTION_KEY, Answer
 from airflow_rcf.books.reader import BookReader
 from airflow_rcf.books.rows import TRANSACTION_COLUMNS, column_as_text, with_absent
 from airflow_rcf.flows.spool import Spool
-from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, NEW, REPLACES, REVISED, STATED, as_it_was, own_values, stacked
+from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, NEW, REPLACES, REVISED, STATED, as_it_was, own_values
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.plans.keyed import KeyedPlan
 from airflow_rcf.records.columns import FILE, IS_SET_ASIDE
 from airflow_rcf.runs.entry import Entry

@@ -19,7 +19,7 @@ from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.step import Step
-from airflow_rcf.plans.columns import stacked
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.plans.holdings import IS_STATEMENT, IS_UNTIMED, LOTS, PORTFOLIO, HoldingPlan, whole_portfolios
 from airflow_rcf.plans.lots import AMOUNTS, as_lots, summed, with_cash_summed
 from airflow_rcf.plans.opening import planning

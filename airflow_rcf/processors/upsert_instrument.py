@@ -25,9 +25,9 @@ from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.upstream import Port, Upstream
-from airflow_rcf.plans.columns import IS_CANCEL, stacked
+from airflow_rcf.plans.columns import IS_CANCEL
+from airflow_rcf.plans.frames import stacked, without
 from airflow_rcf.plans.instruments import IDENTITY, InstrumentPlan
-from airflow_rcf.plans.lots import without
 from airflow_rcf.plans.opening import planning
 from airflow_rcf.processors.booking.identity import identify
 from airflow_rcf.processors.booking.sinks import BookSink

@@ -12,8 +12,8 @@ from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.flows.upstream import Upstream
 from airflow_rcf.plans.columns import IS_CANCEL
+from airflow_rcf.plans.frames import among
 from airflow_rcf.plans.opening import planning
-from airflow_rcf.plans.past import among
 from airflow_rcf.plans.quotes import QuotePlan
 from airflow_rcf.processors.booking.sinks import BookSink, fail_if_far, fail_if_null
 from airflow_rcf.records.batch import Records

@@ -15,10 +15,9 @@ from airflow_rcf.flows.context import SinkContext, StepContext
 from airflow_rcf.flows.downstream import Downstream
 from airflow_rcf.flows.field_use import FieldUse
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import IS_CANCEL, REPLACES, stacked
-from airflow_rcf.plans.lots import only
+from airflow_rcf.plans.columns import IS_CANCEL, REPLACES
+from airflow_rcf.plans.frames import among, only, stacked
 from airflow_rcf.plans.opening import planning
-from airflow_rcf.plans.past import among
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.processors.booking.sinks import PositionSink, fail_if_far, fail_if_null
 from airflow_rcf.processors.shared.conditions import Evaluating

@@ -4,10 +4,11 @@ import polars as pl
 
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import BEFORE, CHANGES, DIFFERS, PORTFOLIO_KEY, REPLACES, own_values, stacked
+from airflow_rcf.plans.columns import BEFORE, CHANGES, DIFFERS, PORTFOLIO_KEY, REPLACES, own_values
 from airflow_rcf.plans.counted import CountedPlan
+from airflow_rcf.plans.frames import only, stacked, without
 from airflow_rcf.plans.holdings import IS_SENT, IS_STATEMENT, LOTS, REPLACED, HoldingPlan
-from airflow_rcf.plans.lots import HOLDING, INSTANT, LOTS_DIFFER, as_lots, differing, only, sub_holding_keys, without
+from airflow_rcf.plans.lots import HOLDING, INSTANT, LOTS_DIFFER, as_lots, differing, sub_holding_keys
 from airflow_rcf.plans.past import Past, from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.statements import next_statements, read_lots

@@ -9,11 +9,12 @@ import polars as pl
 from airflow_rcf.books.rows import PORTFOLIO_NAME
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import BEFORE, CHANGES, HELD, PORTFOLIO_KEY, STATED, as_stated, stacked
+from airflow_rcf.plans.columns import BEFORE, CHANGES, HELD, PORTFOLIO_KEY, STATED, as_stated
+from airflow_rcf.plans.frames import among, only, stacked, without
 from airflow_rcf.plans.holdings import IS_SENT, IS_STATEMENT, LOTS, REPLACED, HoldingPlan
-from airflow_rcf.plans.lots import HOLDING, INSTANT, only, without
+from airflow_rcf.plans.lots import HOLDING, INSTANT
 from airflow_rcf.plans.opening import KEYED_PLANS, PLANS, locked_journal
-from airflow_rcf.plans.past import Past, among, from_other_files
+from airflow_rcf.plans.past import Past, from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.statements import read_lots
 from airflow_rcf.runs.entry import Entry

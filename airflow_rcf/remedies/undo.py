@@ -4,12 +4,12 @@ import polars as pl
 
 from airflow_rcf.flows.context import SinkContext
 from airflow_rcf.flows.staging import Staged
-from airflow_rcf.plans.columns import CHANGES, REVISED, STATED, UNCHANGED, stacked
+from airflow_rcf.plans.columns import CHANGES, REVISED, STATED, UNCHANGED
 from airflow_rcf.plans.counted import CountedPlan
+from airflow_rcf.plans.frames import among, only, stacked, without
 from airflow_rcf.plans.instruments import dated_properties
-from airflow_rcf.plans.lots import only, without
 from airflow_rcf.plans.opening import KEYED_PLANS, PLANS, locked_journal
-from airflow_rcf.plans.past import Past, among, from_other_files
+from airflow_rcf.plans.past import Past, from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.words import MOST_LISTED, changes_in, instruments_in
 from airflow_rcf.remedies.adjustments import reverse_holdings

@@ -4,8 +4,8 @@ import polars as pl
 
 from airflow_rcf.books.rows import PORTFOLIO_NAME
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.plans.columns import BEFORE, CHANGES, IS_CANCEL, REPLACES, REVISED, STATED, stacked
-from airflow_rcf.plans.past import among, days_of
+from airflow_rcf.plans.columns import BEFORE, CHANGES, IS_CANCEL, REPLACES, REVISED, STATED
+from airflow_rcf.plans.frames import among, days_of, stacked
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.duplicate_ids import KEY_HASH

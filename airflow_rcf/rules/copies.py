@@ -3,11 +3,11 @@
 import polars as pl
 
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, PORTFOLIO_KEY, STATED, own_values, stacked
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, PORTFOLIO_KEY, STATED, own_values
+from airflow_rcf.plans.frames import among, only, stacked, without
 from airflow_rcf.plans.holdings import LOTS, HoldingPlan
 from airflow_rcf.plans.keyed import KeyedPlan
-from airflow_rcf.plans.lots import INSTANT, only, without
-from airflow_rcf.plans.past import among
+from airflow_rcf.plans.lots import INSTANT
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE

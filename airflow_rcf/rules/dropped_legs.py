@@ -5,7 +5,7 @@ import polars as pl
 from airflow_rcf.books.model import BUNDLE
 from airflow_rcf.formats.contract import LINE
 from airflow_rcf.plans.columns import BEFORE, IS_CANCEL, PORTFOLIO_KEY, REVISED, STATED
-from airflow_rcf.plans.past import days_of
+from airflow_rcf.plans.frames import days_of
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE, ID, LEG
 from airflow_rcf.runs.journal import ENTRY

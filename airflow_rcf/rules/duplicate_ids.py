@@ -8,7 +8,7 @@ from airflow_rcf.books.model import TRANSACTION_KEY
 from airflow_rcf.flows.context import StepContext
 from airflow_rcf.flows.staging import Staged
 from airflow_rcf.plans.columns import IS_CANCEL
-from airflow_rcf.plans.past import among
+from airflow_rcf.plans.frames import among
 from airflow_rcf.records.columns import CAUSE, FILE, HIDDEN_COLUMNS, ID, LEG, ROW, STATE, State
 from airflow_rcf.records.ledger import Kind
 

@@ -5,8 +5,7 @@ import polars as pl
 from airflow_rcf.books.model import MESSAGE, TRANSACTION_KEY
 from airflow_rcf.books.rows import PORTFOLIO_NAME
 from airflow_rcf.plans.columns import IS_CANCEL, NEW, PORTFOLIO_KEY, STATED, UNCHANGED
-from airflow_rcf.plans.lots import without
-from airflow_rcf.plans.past import among, days_of
+from airflow_rcf.plans.frames import among, days_of, without
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE, HIDDEN_COLUMNS, ID
 from airflow_rcf.rules.policies import TransactionPolicy

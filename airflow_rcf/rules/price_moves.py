@@ -6,7 +6,8 @@ from datetime import timedelta
 import polars as pl
 
 from airflow_rcf.books.model import SERIES_KEY
-from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, stacked
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL
+from airflow_rcf.plans.frames import stacked
 from airflow_rcf.plans.quotes import QuotePlan, latest_quotes
 from airflow_rcf.rules.policies import QuotePolicy
 from airflow_rcf.rules.rule import because, rule

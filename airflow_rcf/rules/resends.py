@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from airflow_rcf.plans.columns import IS_CANCEL
-from airflow_rcf.plans.lots import only, without
+from airflow_rcf.plans.frames import only, without
 from airflow_rcf.plans.past import Past
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.runs.entry import Entry, LoadedFile

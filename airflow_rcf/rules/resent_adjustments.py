@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from airflow_rcf.plans.columns import PORTFOLIO_KEY, REPLACES, stacked
+from airflow_rcf.plans.columns import PORTFOLIO_KEY, REPLACES
+from airflow_rcf.plans.frames import among, days_of, only, stacked, without
 from airflow_rcf.plans.holdings import LOTS, REPLACED, HoldingPlan
-from airflow_rcf.plans.lots import HOLDING, INSTANT, as_lots, in_currencies_of, only, typed_like, without
-from airflow_rcf.plans.past import among, days_of
+from airflow_rcf.plans.lots import HOLDING, INSTANT, as_lots, in_currencies_of, typed_like
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.policies import ResendPolicy
 from airflow_rcf.rules.resends import ADVICE, SETTING, WOULD, dropped_since, earlier_entries, listed

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from airflow_rcf.books.rows import PORTFOLIO_NAME
-from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, PORTFOLIO_KEY, STATED, stacked
-from airflow_rcf.plans.lots import only, without
-from airflow_rcf.plans.past import Past, among, days_of
+from airflow_rcf.plans.columns import CHANGES, IS_CANCEL, PORTFOLIO_KEY, STATED
+from airflow_rcf.plans.frames import among, days_of, only, stacked, without
+from airflow_rcf.plans.past import Past
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE, IS_SET_ASIDE, STATE, State
 from airflow_rcf.rules.policies import ResendPolicy
@@ -41,6 +41,8 @@ def resent_transactions(plan: TransactionPlan, policy: ResendPolicy) -> pl.DataF
         why = "The changes to {} come from a resend that has dropped {}, and would cancel what an earlier date booked."
     else:
         why = f"The changes to {{}} come from a resend that has dropped {{}}, and include cancelling that. {ADVICE}."
+    if dropped.is_empty():
+        return None
     ids = listed(dropped, PORTFOLIO_KEY, '"' + pl.col("transaction_id") + '"')
     # A file that came after the resend is no part of it.
     rank = plan.ctx.input.file_rank()

@@ -6,11 +6,12 @@ import polars as pl
 
 from airflow_rcf.books.model import MESSAGE
 from airflow_rcf.books.rows import PORTFOLIO_NAME
-from airflow_rcf.plans.columns import CHANGES, PORTFOLIO_KEY, stacked
+from airflow_rcf.plans.columns import CHANGES, PORTFOLIO_KEY
+from airflow_rcf.plans.frames import only, stacked
 from airflow_rcf.plans.holdings import IS_SENT, LOTS, PORTFOLIO, HoldingPlan
 from airflow_rcf.plans.instruments import InstrumentPlan
 from airflow_rcf.plans.keyed import KeyedPlan
-from airflow_rcf.plans.lots import INSTANT, only
+from airflow_rcf.plans.lots import INSTANT
 from airflow_rcf.plans.quotes import QuotePlan
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.records.columns import FILE

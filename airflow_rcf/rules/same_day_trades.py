@@ -5,10 +5,10 @@ from datetime import timedelta
 import polars as pl
 
 from airflow_rcf.books.rows import PORTFOLIO_NAME
-from airflow_rcf.plans.columns import BEFORE, NEW, PORTFOLIO_KEY, REVISED, stacked
+from airflow_rcf.plans.columns import BEFORE, NEW, PORTFOLIO_KEY, REVISED
+from airflow_rcf.plans.frames import days_of, only, stacked
 from airflow_rcf.plans.holdings import IS_SENT, IS_UNTIMED, LOTS, HoldingPlan
-from airflow_rcf.plans.lots import INSTANT, only
-from airflow_rcf.plans.past import days_of
+from airflow_rcf.plans.lots import INSTANT
 from airflow_rcf.plans.statements import read_lots
 from airflow_rcf.plans.transactions import TransactionPlan
 from airflow_rcf.rules.policies import HoldingPolicy, TransactionPolicy

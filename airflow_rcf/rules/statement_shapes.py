@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from airflow_rcf.plans.columns import PORTFOLIO_KEY, own_values, stacked
+from airflow_rcf.plans.columns import PORTFOLIO_KEY, own_values
+from airflow_rcf.plans.frames import only, stacked, without
 from airflow_rcf.plans.holdings import LOTS, HoldingPlan
-from airflow_rcf.plans.lots import INSTANT, only, without
+from airflow_rcf.plans.lots import INSTANT
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.policies import HoldingPolicy
 from airflow_rcf.rules.rule import because, rule

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from airflow_rcf.formats.contract import LINE
-from airflow_rcf.plans.columns import CHANGES, NEW, REPLACES, STATED, UNCHANGED, stacked
+from airflow_rcf.plans.columns import CHANGES, NEW, REPLACES, STATED, UNCHANGED
 from airflow_rcf.plans.counted import SUBJECT, CountedPlan
+from airflow_rcf.plans.frames import among, days_of, only, stacked, without
 from airflow_rcf.plans.holdings import IS_SENT, LOTS, HoldingPlan
 from airflow_rcf.plans.keyed import KeyedPlan
-from airflow_rcf.plans.lots import INSTANT, only, without
-from airflow_rcf.plans.past import among, days_of, from_other_files
+from airflow_rcf.plans.lots import INSTANT
+from airflow_rcf.plans.past import from_other_files
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.plans.statements import read_lots
 from airflow_rcf.records.columns import FILE

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from airflow_rcf.plans.columns import HELD, stacked
-from airflow_rcf.plans.lots import only
+from airflow_rcf.plans.columns import HELD
+from airflow_rcf.plans.frames import only, stacked
 from airflow_rcf.plans.plan import Plan
 from airflow_rcf.records.columns import FILE
 from airflow_rcf.rules.rule import because, rule

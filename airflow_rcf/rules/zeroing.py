@@ -3,9 +3,10 @@
 import polars as pl
 
 from airflow_rcf.books.limits import UNKNOWN_INSTRUMENT
-from airflow_rcf.plans.columns import PORTFOLIO_KEY, REVISED, UNCHANGED, stacked
+from airflow_rcf.plans.columns import PORTFOLIO_KEY, REVISED, UNCHANGED
+from airflow_rcf.plans.frames import only, stacked, without
 from airflow_rcf.plans.holdings import IS_STATEMENT, LOTS, HoldingPlan
-from airflow_rcf.plans.lots import HOLDING, INSTANT, KEYS, as_lots, only, without
+from airflow_rcf.plans.lots import HOLDING, INSTANT, KEYS, as_lots
 from airflow_rcf.plans.statements import last_statements, recent_lots
 from airflow_rcf.records.columns import FILE, FILTERED, IS_SET_ASIDE
 from airflow_rcf.records.ids import FILE_NUMBERS
