@@ -17,7 +17,7 @@ write = LocalBook.upsert_transactions
 
 def signalled(*arguments, **more):
     yield from write(*arguments, **more)
-    connection = duckdb.connect()
+    connection = duckdb.connect(config=dict(threads=1))  # a worker thread might outlast the interrupt
     threading.Timer(0.3, os.kill, (os.getpid(), signal.{signal})).start()
     {waiting}
 
