@@ -35,20 +35,13 @@ def long_journal(folder: Path, days: int) -> None:
         dates = dataflow.dates(datetime.now(UTC), deliver(old, number))
         report = run_all(start_run(dataflow, LocalStore(old.book), f"day{number}", dates, Options(), old.book))
         assert report.status == "Completed", report.message
-    first, last = next_day(new, 0), next_day(old, days)
-
-    def forget() -> None:
-        last.reset()
-        shutil.rmtree(next(old.book.glob("journal/*/entries")))
-
     history = [RCF, "history", "T000012345", "--local", old.book]
     race(
         f"{ROWS_A_DAY:,} trades a day, of which {AMENDED_A_DAY} amend the day before's",
-        first,
-        replace(last, label=f"{last.label}, with the book and no journal", reset=forget),
-        last,
+        next_day(new, 0),
+        next_day(old, days),
         Contender("rcf history, for one trade", history),
-        runs=5,
+        runs=7,
     )
 
 

@@ -98,14 +98,18 @@ class Spool:
 
     def store(self, folder: StorePath) -> list[str]:
         """Write the rows, without `ROW`, as Parquet files that outlast a power cut. Gives their keys."""
-        parts = [(folder / f"{number:05}.parquet", chunk) for number, chunk in enumerate(self._filled())]
-        for part, chunk in parts:
+
+        def write(numbered: tuple[int, _Chunk]) -> str:
+            number, chunk = numbered
+            part = folder / f"{number:05}.parquet"
             if chunk.file and chunk.is_kept.all():
                 with part.creating(is_durable=True) as copy:
                     shutil.copyfile(chunk.file, copy)
             else:
                 part.write_frame(chunk.kept.drop(ROW).collect(), is_durable=True)
-        return [part.key for part, _ in parts]
+            return part.key
+
+        return list(in_parallel(write, enumerate(self._filled())))
 
     def _filled(self) -> list[_Chunk]:
         return [chunk for chunk in self._chunks if chunk.is_kept.any()]
